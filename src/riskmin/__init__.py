@@ -1,0 +1,88 @@
+"""Regularized empirical risk minimization: fit with a proof, tune, and assess honestly."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from riskmin import plots, theory
+    from riskmin.assessment import assess, compare
+    from riskmin.errors import NotSeparableError, RiskminError, SeparationError
+    from riskmin.estimators.erm import ERMClassifier, ERMRegressor
+    from riskmin.estimators.lasso import LassoCV
+    from riskmin.estimators.svm import SVC, SVR
+    from riskmin.estimators.tuned import ERMClassifierCV, ERMRegressorCV
+    from riskmin.hypotheses import Nystroem, Spline
+    from riskmin.inference import infer
+    from riskmin.io import TableEncoder, load, save
+    from riskmin.kernels import RBF, Kernel, Laplacian, Polynomial
+    from riskmin.losses import EpsilonInsensitive, Huber, Loss, Pinball
+    from riskmin.penalties import ElasticNet, Firth, Roughness
+    from riskmin.selection.metrics import Metric
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts without NumPy or Numba.
+_EXPORTS = {
+    "assessment": ("assess", "compare"),
+    "errors": ("NotSeparableError", "RiskminError", "SeparationError"),
+    "estimators.erm": ("ERMClassifier", "ERMRegressor"),
+    "estimators.lasso": ("LassoCV",),
+    "estimators.svm": ("SVC", "SVR"),
+    "estimators.tuned": ("ERMClassifierCV", "ERMRegressorCV"),
+    "hypotheses": ("Nystroem", "Spline"),
+    "inference": ("infer",),
+    "io": ("TableEncoder", "load", "save"),
+    "kernels": ("RBF", "Kernel", "Laplacian", "Polynomial"),
+    "losses": ("EpsilonInsensitive", "Huber", "Loss", "Pinball"),
+    "penalties": ("ElasticNet", "Firth", "Roughness"),
+    "selection.metrics": ("Metric",),
+}
+
+__all__ = [
+    "RBF",
+    "SVC",
+    "SVR",
+    "ERMClassifier",
+    "ERMClassifierCV",
+    "ERMRegressor",
+    "ERMRegressorCV",
+    "ElasticNet",
+    "EpsilonInsensitive",
+    "Firth",
+    "Huber",
+    "Kernel",
+    "Laplacian",
+    "LassoCV",
+    "Loss",
+    "Metric",
+    "NotSeparableError",
+    "Nystroem",
+    "Pinball",
+    "Polynomial",
+    "RiskminError",
+    "Roughness",
+    "SeparationError",
+    "Spline",
+    "TableEncoder",
+    "assess",
+    "compare",
+    "infer",
+    "load",
+    "plots",
+    "save",
+    "theory",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("plots", "theory"):
+        return importlib.import_module(f"riskmin.{name}")
+    for module, names in _EXPORTS.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"riskmin.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'riskmin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

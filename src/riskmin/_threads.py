@@ -1,0 +1,138 @@
+"""The thread budget: one level of Python threads over `nogil` loops, with BLAS held to one thread.
+
+Callers cut their work into pieces by the size of the data alone, and results come back in order, so no
+answer depends on `n_jobs`. A `parallel_map` inside another runs in its caller's thread.
+"""
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that the controller finds it.
+from threadpoolctl import ThreadpoolController
+
+from riskmin.errors import RiskminError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class _Budget(threading.local):
+    """What the current thread may use."""
+
+    threads = 1
+    inside_map = False
+    cancelled: threading.Event | None = None
+
+
+class _Process:
+    """What all threads share. A forked child starts with a new one."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.blas_limit: Any = None
+        self.pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="riskmin")
+
+
+class _Cancelled(BaseException):
+    """Unwinds a task whose sibling failed or was interrupted."""
+
+
+_budget = _Budget()
+_process = _Process()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Process.__init__(_process))
+
+_controller = functools.cache(ThreadpoolController)
+_cores = functools.cache(joblib.cpu_count)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return the threads that `n_jobs` stands for: None and -1 are all cores, -2 all but one."""
+    if n_jobs is None:
+        return int(_cores())
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise RiskminError(f"n_jobs must be a number of threads, or None for all cores, not {n_jobs!r}.")
+    return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+
+
+@contextmanager
+def thread_budget(n_jobs: int | None) -> Iterator[None]:
+    """Let `parallel_map` use `n_jobs` threads in this block, and hold BLAS to one."""
+    threads, previous = thread_count(n_jobs), _budget.threads
+    with _process.lock:
+        if _process.users == 0:
+            _process.blas_limit = _controller().limit(limits=1, user_api="blas")
+        _process.users += 1
+    _budget.threads = threads
+    try:
+        yield
+    finally:
+        _budget.threads = previous
+        with _process.lock:
+            _process.users -= 1
+            if _process.users == 0:
+                _process.blas_limit.restore_original_limits()
+
+
+def checkpoint() -> None:
+    """End the current task if another task of its map failed, or the user pressed Ctrl-C."""
+    if _budget.cancelled is not None and _budget.cancelled.is_set():
+        raise _Cancelled
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], *, worthwhile: bool = True
+) -> list[Result]:
+    """Return `function` of each item, in order, using the threads of the current budget.
+
+    Pass `worthwhile=False` for tasks so small that threads would only contend for the interpreter.
+    """
+    tasks = list(items)
+    threads = min(_budget.threads, len(tasks))
+    if threads < 2 or _budget.inside_map or not worthwhile:
+        return [function(task) for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+    failures: dict[int, BaseException] = {}
+    tickets, cancelled = itertools.count(), threading.Event()
+
+    def work() -> None:
+        index = 0
+        _budget.inside_map, _budget.cancelled = True, cancelled
+        try:
+            while (index := next(tickets)) < len(tasks) and not cancelled.is_set():
+                results[index] = function(tasks[index])
+        except _Cancelled:
+            pass
+        except BaseException as error:
+            failures[-1 if isinstance(error, KeyboardInterrupt) else index] = error
+            cancelled.set()
+        finally:
+            _budget.inside_map, _budget.cancelled = False, None
+
+    helpers = [_process.pool.submit(work) for _ in range(threads - 1)]
+    try:
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException:
+        cancelled.set()
+        raise
+    if failures:
+        raise failures[min(failures)]
+    return results
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into nearly equal pieces of at most `size`."""
+    count = max(1, -(-length // max(1, size)))
+    return [slice(length * piece // count, length * (piece + 1) // count) for piece in range(count)]
