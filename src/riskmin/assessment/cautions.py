@@ -1,0 +1,119 @@
+"""Sentences that say when an interval should not be trusted, and why."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from riskmin._types import Array
+from riskmin.assessment.models import layers, weight_arguments
+from riskmin.assessment.scores import Scores
+from riskmin.assessment.splits import Plan
+from riskmin.assessment.study import Study
+from riskmin.assessment.tasks import Outcome
+
+_FEW_ROWS, _FEW_GROUPS = 10, 20
+
+
+def about_scores(study: Study, scores: Scores, scale: str) -> Iterator[str]:
+    """Warn of too little evidence: few groups, few errors, or a few rows that carry the whole loss."""
+    tested = np.unique(scores.rows)
+    if (
+        study.sample.groups is not None
+        and (count := len(np.unique(study.sample.groups[tested]))) < _FEW_GROUPS
+    ):
+        yield f"The score rests on few groups ({count}), so the interval is rough."
+    elif len(tested) < _FEW_ROWS:
+        yield f"The score rests on few rows ({len(tested)}), so the interval is rough."
+    sizes = np.bincount(scores.rows, scores.weights * np.abs(scores.contrast))
+    if scale == "auc":
+        if (count := np.bincount(study.truth[tested], minlength=2).min()) < _FEW_ROWS:
+            yield f"The rarer class has few tested rows ({count}), so the interval is rough."
+    elif scale == "zero-one":
+        if (count := np.count_nonzero(sizes)) < _FEW_ROWS:
+            what = (
+                "are few errors" if len(scores.values) == 1 else "are few rows that only one model gets right"
+            )
+            yield f"There {what} ({count} of {len(tested)} tested rows), so the interval is rough."
+    elif not sizes.any():
+        what = "loss is zero" if len(scores.values) == 1 else "two models have the same loss"
+        yield f"The {what} on every tested row, so the interval has no width and cannot allow for rare cases."
+    else:
+        # With normal residuals it takes an eighth of the rows to make up half of the squared error.
+        count = int(np.searchsorted(np.cumsum(np.sort(sizes)[::-1]), sizes.sum() / 2)) + 1
+        if count <= min(0.05 * len(tested), 30):
+            yield (
+                f"The loss has heavy tails: {count} of {len(tested)} tested rows make up half of it, so the "
+                "interval may be too narrow. Check those rows, or use a metric such as "
+                + ("'mae'." if study.classes is None else "'error'.")
+            )
+
+
+def about_fits(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """Report what kept the fits from being what the caller asked for."""
+    if study.classes is not None and (unseen := sorted({k for each in outcomes for k in each.unseen})):
+        names = ", ".join(map(repr, study.classes[unseen[:5]].tolist())) + (", …" if unseen[5:] else "")
+        yield f"Some training sets had no row of class {names}, so their models could not predict it."
+    if stopped := sum(outcome.stopped for outcome in outcomes):
+        yield f"In {stopped} of {len(outcomes)} splits the fit stopped at a limit, short of the optimum."
+    for estimator in study.estimators:
+        if study.sample.weights is not None and not weight_arguments(estimator):
+            name = type(layers(estimator)[-1]).__name__
+            yield f"{name} takes no sample_weight, so the weights enter its score but not its fit."
+
+
+def about_splits(study: Study, plan: Plan, cv: Any) -> Iterator[str]:
+    """Warn of splits that leak or that hide variance."""
+    if "Stratified" in type(cv).__name__ and plan.method in ("corrected-t", "bates"):
+        yield (
+            "Stratified outer splits hide how the class shares vary, so the interval may be too narrow: "
+            "leave cv out, or use a splitter that does not stratify."
+        )
+    groups = study.sample.groups
+    if groups is None:
+        yield from _about_copies(study)
+    elif any(
+        split.train is not None and np.isin(groups[split.tests[0]], groups[split.train]).any()
+        for split in plan.splits
+    ):
+        yield (
+            "cv puts rows of one group on both sides of a split, so the estimate is optimistic for new "
+            "groups: leave cv out, or use a splitter such as GroupKFold."
+        )
+
+
+def _about_copies(study: Study) -> Iterator[str]:
+    """Tell repeated records from chance matches of coarse columns, whose targets would often differ."""
+    rows = study.rows
+    prints = _fingerprints(study.sample.X)
+    if prints is None:
+        return
+    _, pattern, alike = np.unique(prints[rows], return_inverse=True, return_counts=True)
+    if len(alike) > 0.95 * len(rows):
+        return
+    same = np.unique(np.column_stack([pattern, study.truth[rows]]), axis=0, return_counts=True)[1]
+    if same @ (same - 1) >= 0.9 * (alike @ (alike - 1)):
+        yield (
+            f"{len(rows) - len(same)} of {len(rows)} rows are exact copies of another. If they are duplicate "
+            "records, copies on both sides of a split make the estimate optimistic: merge them into "
+            "weights, or name them in groups."
+        )
+
+
+def _fingerprints(X: Any) -> Array | None:
+    """Return a number for each row that equal rows share, or None for a container that is not known."""
+    if scipy.sparse.issparse(X):
+        return np.asarray(X @ np.random.default_rng(0).random(X.shape[1]))
+    if isinstance(X, np.ndarray) and X.dtype != object:
+        return np.array([hash(row.tobytes()) for row in X])
+    if hasattr(X, "hash_rows"):
+        return np.asarray(X.hash_rows())
+    try:
+        if hasattr(X, "iloc"):
+            from pandas.util import hash_pandas_object
+
+            return np.asarray(hash_pandas_object(X, index=False))
+        return np.array([hash(row if isinstance(row, str) else tuple(row)) for row in X])
+    except TypeError:
+        return None

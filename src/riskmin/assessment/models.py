@@ -1,0 +1,110 @@
+"""What can be learned about any scikit-learn estimator, and how to fit it with weights and groups."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+
+
+def is_for_classes(estimator: Any) -> bool:
+    """Tell a classifier from a regressor, and refuse anything else."""
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not (is_estimator and hasattr(estimator, "predict")):
+        raise RiskminError(
+            "The model must be a scikit-learn classifier, regressor or pipeline, such as "
+            f"ERMClassifierCV(), not {getattr(estimator, '__name__', type(estimator).__name__)!r}."
+        )
+    return bool(get_tags(estimator).estimator_type == "classifier")
+
+
+def _is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "_run_search")
+
+
+def layers(estimator: Any) -> list[Any]:
+    """List the pipelines and searches around a learner, from the outside in, and then the learner."""
+    if isinstance(estimator, Pipeline):
+        return [estimator, *layers(estimator.steps[-1][1])]
+    if _is_search(estimator):
+        return [estimator, *layers(getattr(estimator, "best_estimator_", estimator.estimator))]
+    return [estimator]
+
+
+def reach(model: Any, X: Any) -> tuple[Any, Any]:
+    """Return the fitted learner inside a model, and `X` as that learner sees it."""
+    *wrappers, learner = layers(model)
+    for wrapper in wrappers:
+        if isinstance(wrapper, Pipeline) and len(wrapper) > 1:
+            X = wrapper[:-1].transform(X)
+    return learner, X
+
+
+def is_linear(estimator: Any) -> bool:
+    """Say whether the learner is known to be linear, and so cheap to refit."""
+    learner = layers(estimator)[-1]
+    for argument in ("hypothesis", "kernel"):
+        if hasattr(learner, argument):
+            choice = getattr(learner, argument)
+            choices = choice if isinstance(choice, list | tuple) else [choice]
+            return all(getattr(each, "name", each) == "linear" for each in choices)
+    return any(word in str(type(learner)).lower() for word in ("linear", "lasso"))
+
+
+def check_inner_splits(estimator: Any) -> None:
+    """Refuse a search whose folds are positions in the whole table: they mean other rows in a part of it."""
+    for layer in layers(estimator):
+        cv = getattr(layer, "cv", None)
+        if isinstance(cv, PredefinedSplit) or (hasattr(cv, "__iter__") and not isinstance(cv, str)):
+            raise RiskminError(
+                f"The cv of {type(layer).__name__} lists fixed rows, but it is refitted on parts of them: "
+                "give it a count or a splitter."
+            )
+
+
+def uses_groups(splitter: Any) -> bool:
+    """Say whether to hand `groups` to a splitter. Those of scikit-learn warn if they have no use for them."""
+    is_theirs = type(splitter).__module__.startswith("sklearn.")
+    return not is_theirs or "Group" in type(splitter).__name__
+
+
+def weight_arguments(estimator: Any) -> list[str]:
+    """Name the arguments of `fit` that carry weights. There are none if the learner itself takes none."""
+    if isinstance(estimator, Pipeline):
+        names = [
+            [f"{name}__{argument}" for argument in weight_arguments(step)] if hasattr(step, "fit") else []
+            for name, step in estimator.steps
+        ]
+        return [name for step in names for name in step] if names[-1] else []
+    if _is_search(estimator):
+        return weight_arguments(estimator.estimator)
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        return weight_arguments(estimator.regressor)
+    return ["sample_weight"] if has_fit_parameter(estimator, "sample_weight") else []
+
+
+def route_groups(estimator: Any, y: Array, groups: Array) -> dict[str, Array]:
+    """Make the tuning folds of a fresh clone keep groups whole, and return the arguments for its `fit`."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return {f"{name}__{key}": value for key, value in route_groups(last, y, groups).items()}
+    if has_fit_parameter(estimator, "groups"):
+        return {"groups": groups}
+    # Others ignore groups or need metadata routing, but all of them take a list of splits.
+    cv: Any = getattr(estimator, "cv", ())
+    if cv is None or isinstance(cv, int | np.integer):
+        folds = min(cv or 5, len(np.unique(groups)))
+        if folds < 2:
+            raise RiskminError("Tuning needs two groups in every training set: pass at least three groups.")
+        stratify = get_tags(estimator).estimator_type == "classifier"
+        stratify = stratify and np.unique(y, return_counts=True)[1].max() >= folds
+        cv = (StratifiedGroupKFold if stratify else GroupKFold)(folds)
+    if hasattr(cv, "get_n_splits") and uses_groups(cv):
+        estimator.set_params(cv=list(cv.split(np.zeros((len(y), 1)), y, groups)))
+    return {}

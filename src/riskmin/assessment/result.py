@@ -1,0 +1,82 @@
+"""What `assess`, `evaluate` and `compare` return, and how it prints."""
+
+import html
+import textwrap
+from dataclasses import dataclass
+
+from riskmin._types import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """An estimate of the error on new data, with its interval.
+
+    Attributes
+    ----------
+    estimate, low, high : float
+        The estimate, and the ends of its interval.
+    level : float
+        The interval's confidence level.
+    method, metric : str
+        Their names. The method is never "auto".
+    target : str
+        What is estimated, in words.
+    notes : list of str
+        Reasons to read the result with care.
+    predictions : ndarray
+        Each row's held-out score, averaged over the splits that tested it, and NaN if none did. It is the
+        prediction of a regressor, and the decision value of a classifier, or its probability if it has no
+        decision value. Beyond two classes there is a column for each.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    level: float
+    method: str
+    metric: str
+    target: str
+    notes: list[str]
+    predictions: Array
+
+    def _headline(self) -> str:
+        return f"{self.metric} {self._figures()}"
+
+    def _figures(self) -> str:
+        interval = f"{100 * self.level:g}% interval {self.low:.4g} to {self.high:.4g}"
+        return f"{self.estimate:.4g} ({interval}, {self.method})"
+
+    def _remarks(self) -> list[str]:
+        return [f"This estimates {self.target}.", *(f"Note: {note}" for note in self.notes)]
+
+    def __repr__(self) -> str:
+        remarks = (textwrap.fill(remark, 100, subsequent_indent="  ") for remark in self._remarks())
+        return "\n".join([self._headline(), *remarks])
+
+    def _repr_html_(self) -> str:
+        remarks = "".join(f"<br>{html.escape(remark)}" for remark in self._remarks())
+        return f"<p><strong>{html.escape(self._headline())}</strong>{remarks}</p>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Assessment):
+    """The first model's score less the second's, with the attributes of an `Assessment`.
+
+    Attributes
+    ----------
+    p_value : float
+        Two-sided, against no difference. It is below 1 − level when the interval excludes zero.
+    predictions : ndarray
+        The held-out scores of the two models, stacked along a new first axis.
+    """
+
+    p_value: float
+
+    def _headline(self) -> str:
+        return f"{self.metric} of a minus b {self._figures()}, p = {self.p_value:.2g}"
+
+    def _remarks(self) -> list[str]:
+        verdict = "The data do not show which model is better."
+        if self.low > 0 or self.high < 0:
+            verdict = f"Model {'a' if (self.estimate > 0) == (self.metric == 'auc') else 'b'} is better."
+        return [verdict, *super()._remarks()]

@@ -1,0 +1,201 @@
+"""The three questions: how good is this procedure, this fitted model, and which of two is better."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from riskmin._names import check_number
+from riskmin._threads import thread_count
+from riskmin.assessment import cautions
+from riskmin.assessment.models import check_inner_splits, is_for_classes
+from riskmin.assessment.result import Assessment, Comparison
+from riskmin.assessment.sample import Sample, make_sample, take
+from riskmin.assessment.scores import Answers, score
+from riskmin.assessment.splits import Plan, make_plan
+from riskmin.assessment.study import make_study, settle_metric
+from riskmin.assessment.summary import summarize
+from riskmin.assessment.tasks import Outcome, run_splits
+from riskmin.errors import RiskminError
+from riskmin.selection.metrics import Metric
+
+
+def assess(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    cv: Any = None,
+    metric: str | Metric | None = None,
+    level: float = 0.95,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Assessment:
+    """Estimate the error on new data, repeating all tuning and scaling inside every split.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn classifier, regressor, pipeline or search. It is cloned and left as it is.
+    X, y : array, sparse matrix or frame
+        The rows and their targets, in any form that the estimator takes.
+    method : {"auto", "holdout", "corrected-t", "kfold", "bates"}
+        "auto" is "corrected-t" up to 5,000 rows and usually "holdout" above, or whichever suits `cv`.
+    cv : int, float, "loo", splitter or list of (train, test), optional
+        The outer splits: a count of folds (of splits for "corrected-t"), or the test share for "holdout".
+    metric : {"error", "mse", "mae", "log_loss", "loss", "auc"} or Metric, optional
+        By default "error" for classes, "loss" for a riskmin regressor whose loss is not squared, else "mse".
+    level : float
+        The confidence level.
+    groups : array, optional
+        Rows with one label stay together, in the outer splits and in the estimator's own search.
+    sample_weight : array, optional
+        Weights for the fits and the scores. The interval counts rows, not weights.
+    random_state : int, Generator or None
+        Seeds the outer splits.
+    n_jobs : int, optional
+        The threads that share the splits; all cores by default. It does not change the result.
+    progress : bool
+        Show a progress bar on a terminal.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> import riskmin as rm
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> result = rm.assess(GaussianNB(), *load_wine(return_X_y=True))
+    >>> result.method, result.low < result.estimate < result.high < 0.1
+    ('corrected-t', True)
+    """
+    sample = make_sample(X, y, sample_weight, groups)
+    return _resample([estimator], sample, method, cv, metric, level, random_state, n_jobs, progress)
+
+
+def compare(
+    a: Any,
+    b: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    cv: Any = None,
+    metric: str | Metric | None = None,
+    level: float = 0.95,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Estimate the risk of `a` minus that of `b`, on splits that they share.
+
+    Parameters
+    ----------
+    a, b : estimator
+        Two classifiers or two regressors.
+    X, y, method, cv, metric, level, groups, sample_weight, random_state, n_jobs, progress
+        As in `assess`. Regressors with different losses are compared on "mse" by default.
+
+    Returns
+    -------
+    Comparison
+        A negative estimate favours `a`, except for "auc", where higher is better.
+
+    Examples
+    --------
+    >>> import riskmin as rm
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> result = rm.compare(GaussianNB(), DummyClassifier(), *load_wine(return_X_y=True))
+    >>> result.high < 0, result.p_value < 0.001
+    (True, True)
+    """
+    sample = make_sample(X, y, sample_weight, groups)
+    result = _resample([a, b], sample, method, cv, metric, level, random_state, n_jobs, progress)
+    return cast(Comparison, result)
+
+
+def _resample(
+    estimators: Sequence[Any],
+    sample: Sample,
+    method: str,
+    cv: Any,
+    metric: str | Metric | None,
+    level: float,
+    random_state: Any,
+    n_jobs: int | None,
+    progress: bool,
+) -> Assessment:
+    level = check_number("level", level, 0, 1)
+    thread_count(n_jobs)
+    study = make_study(estimators, sample, metric)
+    for estimator in estimators:
+        check_inner_splits(estimator)
+    plan = make_plan(study, method, cv, random_state)
+    if plan.method == "bates":
+        fits = len(plan.splits) * len(estimators)
+        print(f"The method 'bates' makes {fits:,} fits, each with all of its tuning.", file=sys.stderr)
+    outcomes = run_splits(study, plan.splits, n_jobs, progress)
+    notes = [*cautions.about_splits(study, plan, cv), *cautions.about_fits(study, outcomes)]
+    return summarize(study, plan, outcomes, level, notes)
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    metric: str | Metric | None = None,
+    level: float = 0.95,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Assessment:
+    """Estimate the error of a fitted model from rows that it has not seen. Nothing is refitted.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted scikit-learn classifier, regressor, pipeline or search.
+    X, y, metric, level, groups, sample_weight
+        As in `assess`.
+
+    Returns
+    -------
+    Assessment
+        Its method is "holdout".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_wine(return_X_y=True)
+    >>> evaluate(GaussianNB().fit(X[::2], y[::2]), X[1::2], y[1::2]).high < 0.2
+    True
+    """
+    level = check_number("level", level, 0, 1)
+    for_classes = is_for_classes(model)
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise RiskminError("The model is not fitted: call fit first, or use assess, which fits it.") from None
+    sample = make_sample(X, y, sample_weight, groups)
+    study = make_study([model], sample, metric, np.asarray(model.classes_) if for_classes else None)
+    rows, notes = study.rows, []
+    chosen, loss = settle_metric(study, [model])
+    answers = Answers(model, sample.X if len(rows) == len(sample.y) else take(sample.X, rows), study.classes)
+    scores = score([answers], chosen, rows, study.truth[rows], study.weights[rows])
+    if study.classes is not None and (unseen := study.classes[len(model.classes_) :].tolist()):
+        notes.append(f"y has {len(unseen)} label(s) that the model cannot predict, such as {unseen[0]!r}.")
+    return summarize(study, Plan("holdout", []), [Outcome([scores], chosen, loss)], level, notes)

@@ -1,0 +1,108 @@
+"""The caller's rows, checked once. `X` stays as it came, since only the estimator knows how to read it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import _safe_indexing
+
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows with their targets, weights and groups. The last two are None where the caller gave none."""
+
+    X: Any
+    y: Array
+    weights: Array | None
+    groups: Array | None  # Positions among the sorted group labels.
+
+    @property
+    def frequencies(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def units(self) -> Array:
+        """Number the independent draws: a row's group, or the row itself."""
+        return np.arange(len(self.y)) if self.groups is None else self.groups
+
+
+def make_sample(X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample:
+    """Check that the four arguments describe the same rows."""
+    if scipy.sparse.issparse(X):
+        X = X.tocsr()
+    elif not (hasattr(X, "shape") or isinstance(X, list | tuple)):
+        raise RiskminError(f"X must be an array, a sparse matrix or a frame, not a {type(X).__name__}.")
+    elif isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray):
+        X = _as_numbers(X)
+    count = len(X) if isinstance(X, list | tuple) else (*X.shape, 0)[0]
+    if count == 0:
+        raise RiskminError("X has no rows: pass one row for each observation.")
+    y = _for_each_row("y", y, count, outputs=True)
+    weights = (
+        None if sample_weight is None else _weights(_for_each_row("sample_weight", sample_weight, count))
+    )
+    codes = None if groups is None else encode("groups", _for_each_row("groups", groups, count))[1]
+    return Sample(X, y, weights, codes)
+
+
+def _as_numbers(rows: Any) -> Any:
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        return rows  # Rows of unequal length, such as tokens, are for the estimator to read.
+    return array if array.dtype.kind in "biuf" else rows
+
+
+def _for_each_row(name: str, values: Any, count: int, outputs: bool = False) -> Array:
+    array = np.asarray(values)
+    array = array[:, 0] if array.shape[1:] == (1,) else array
+    if not 1 <= array.ndim <= 1 + outputs or len(array) != count:
+        found = "is None" if values is None else f"has shape {array.shape}"
+        raise RiskminError(f"{name} must have one value for each of the {count} rows of X, but it {found}.")
+    return array
+
+
+def _weights(values: Array) -> Array:
+    weights = numbers("sample_weight", values)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise RiskminError("sample_weight must be finite, not negative, and above zero for some row.")
+    return weights
+
+
+def numbers(name: str, values: Array) -> Array:
+    """Return `values` as float64, with NaN where one is missing."""
+    try:
+        if values.dtype == object:
+            values = np.where(missing(values), np.nan, values)
+        return values.astype(float)
+    except (TypeError, ValueError):
+        raise RiskminError(f"{name} must hold numbers, but it holds text or other objects.") from None
+
+
+def missing(values: Array) -> Array:
+    """Mark NaN, NaT, None and pandas' NA."""
+    if values.dtype != object:
+        return np.asarray(values != values)
+    # NA compared with itself is NA, which has no truth value.
+    absent = [value is None or str(value == value) != "True" for value in values.flat]
+    return np.array(absent, dtype=bool).reshape(values.shape)
+
+
+def encode(name: str, labels: Array) -> tuple[Array, Array]:
+    """Return the sorted distinct labels, and each row's position among them."""
+    if (absent := missing(labels)).any():
+        raise RiskminError(f"{name} is missing in {absent.sum()} of {len(labels)} rows: drop or fill them.")
+    try:
+        distinct, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise RiskminError(f"{name} mixes text with numbers: convert it to one type.") from None
+    return distinct, codes
+
+
+def take(X: Any, rows: Array) -> Any:
+    """Return some rows of any container, in a container of the same kind."""
+    return X[rows] if isinstance(X, np.ndarray) or scipy.sparse.issparse(X) else _safe_indexing(X, rows)

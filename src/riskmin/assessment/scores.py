@@ -1,0 +1,130 @@
+"""Every metric as a weighted mean over rows, so that one theory of intervals serves them all.
+
+That is plain for a loss. The area under the ROC curve is the mean of each row's placement among the other
+class, weighted by the pairs that the row is in; as each pair has two rows, a row's influence counts twice
+(DeLong, DeLong and Clarke-Pearson, 1988).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskmin._types import Array
+from riskmin.assessment.models import layers, reach
+from riskmin.errors import RiskminError
+from riskmin.selection.metrics import Metric, placements, row_losses
+
+# What log_loss charges for a probability of zero.
+_UNSEEN_CLASS_LOSS = -np.log(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The held-out results of some rows. `values` and `predictions` have one entry for each model."""
+
+    rows: Array
+    weights: Array
+    values: Array
+    predictions: Array
+
+    @property
+    def contrast(self) -> Array:
+        """Return what is being estimated, by row: one model's values, or the first's less the second's."""
+        values: Array = self.values[0] if len(self.values) == 1 else self.values[0] - self.values[1]
+        return values
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.contrast / self.weights.sum())
+
+
+def pool(parts: Sequence[Scores]) -> Scores:
+    """Join the scores of several test sets. A row may then stand more than once."""
+    return Scores(
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+        np.concatenate([part.values for part in parts], axis=1),
+        np.concatenate([part.predictions for part in parts], axis=1),
+    )
+
+
+class Answers:
+    """A fitted model's responses to some rows, in terms of all classes, of which it may know only some."""
+
+    def __init__(self, model: Any, X: Any, classes: Array | None) -> None:
+        self.model, self.X, self.classes = model, X, classes
+        self._cache: dict[str, Array] = {}
+        self._position = {} if classes is None else {label: k for k, label in enumerate(classes.tolist())}
+        self._known = np.arange(0) if classes is None else self._positions(model.classes_)
+
+    def _positions(self, labels: Any) -> Array:
+        return np.array([self._position[label] for label in np.ravel(labels).tolist()], dtype=np.intp)
+
+    def _ask(self, method: str) -> Array:
+        if method not in self._cache:
+            if not hasattr(self.model, method):
+                raise RiskminError(
+                    f"This metric needs {method}, which this {type(layers(self.model)[-1]).__name__} lacks: "
+                    "use 'error', or a model with probabilities, such as one with the logistic loss."
+                )
+            self._cache[method] = np.asarray(getattr(self.model, method)(self.X))
+        return self._cache[method]
+
+    def _widen(self, columns: Array, fill: float) -> Array:
+        wide = np.full((len(columns), len(self._position)), fill)
+        wide[:, self._known] = columns
+        return wide
+
+    def label(self) -> Array:
+        labels = self._ask("predict")
+        if self.classes is not None:
+            return self._positions(labels)
+        return (labels[:, 0] if labels.shape[1:] == (1,) else labels).astype(float)
+
+    def proba(self) -> Array:
+        return self._widen(self._ask("predict_proba"), 0.0)
+
+    def score(self) -> Array:
+        """Return decision values, else probabilities, else votes. Two classes have a single column."""
+        if self.classes is None:
+            return self.label()
+        scores = self._decisions()
+        if scores is None:
+            has_proba = hasattr(self.model, "predict_proba")
+            scores = self.proba() if has_proba else np.eye(len(self.classes))[self.label()]
+        return scores[:, 1] if len(self.classes) == 2 else scores
+
+    def _decisions(self) -> Array | None:
+        by_pairs = getattr(layers(self.model)[-1], "decision_function_shape", None) == "ovo"
+        if not hasattr(self.model, "decision_function") or (by_pairs and len(self._known) > 2):
+            return None
+        values = self._ask("decision_function")
+        return self._widen(np.column_stack([-values, values]) if values.ndim == 1 else values, -np.inf)
+
+    def loss(self, y: Array) -> Array:
+        learner, X = reach(self.model, self.X)
+        if self.classes is None:
+            return np.asarray(learner._row_losses(X, y))
+        if len(self._known) == 1:
+            return np.asarray(_UNSEEN_CLASS_LOSS * (y != self._known[0]))
+        seen = np.isin(y, self._known)
+        losses = learner._row_losses(X, self.classes[np.where(seen, y, self._known[0])])
+        return np.where(seen, losses, _UNSEEN_CLASS_LOSS)
+
+
+def score(answers: Sequence[Answers], metric: str | Metric, rows: Array, y: Array, weights: Array) -> Scores:
+    """Score the answers of one or two models. `y` and `weights` are those of `rows` alone."""
+    predictions = np.array([each.score() for each in answers])
+    if metric == "auc":
+        positive = y == 1
+        values = np.array([np.nan_to_num(placements(positive, each, weights)) for each in predictions])
+        weights = weights * np.where(positive, weights[~positive].sum(), weights[positive].sum())
+    else:
+        values = np.array([row_losses(metric, y, each) for each in answers])
+    if not np.isfinite(values).all():
+        raise RiskminError(
+            "The model's loss on a held-out row is NaN or infinite: look for extreme values in X and y."
+        )
+    return Scores(rows, weights, values, predictions)

@@ -1,0 +1,193 @@
+"""The outer splits, and the choice of method.
+
+They are never stratified: that would hide how much the class shares vary from sample to sample, and the
+interval would be far too narrow. They never divide a group, and they leave out rows without weight.
+"""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit
+
+from riskmin._names import check_count, check_number, unknown
+from riskmin._types import Array
+from riskmin.assessment.models import is_linear, uses_groups
+from riskmin.assessment.sample import take
+from riskmin.assessment.study import Study
+from riskmin.errors import RiskminError
+
+METHODS = ("auto", "holdout", "corrected-t", "kfold", "bates")
+_FOLDS, _SPLITS, _BATES_ROUNDS, _HOLDOUT_SHARE = 10, 25, 40, 0.2
+
+
+class Split(NamedTuple):
+    """The test sets of one fit, and its training rows. None stands for all other rows, to save memory."""
+
+    tests: tuple[Array, ...]
+    train: Array | None = None
+
+    def training_rows(self, study: Study) -> Array:
+        if self.train is not None:
+            return self.train
+        used = study.sample.frequencies > 0
+        for test in self.tests:
+            used[test] = False
+        return np.flatnonzero(used)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A method with its splits. For "bates", each round has `folds` single folds and then every pair."""
+
+    method: str
+    splits: list[Split]
+    folds: int = 0
+
+
+def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
+    """Choose the method where the caller has not, and split the rows for it."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise unknown("method", method, METHODS)
+    rows = study.rows
+    units = np.unique(study.sample.units[rows], return_inverse=True)[1]
+    count = int(units.max()) + 1
+    if count < 2:
+        kind = "rows" if study.sample.groups is None else "groups"
+        raise RiskminError(f"There is nothing to hold out: at least two {kind} with weight are needed.")
+    if isinstance(cv, str):
+        if cv != "loo":
+            raise RiskminError(f"cv must be a count, a share, 'loo', a splitter or splits, not {cv!r}.")
+        cv = count
+    if cv is not None and not isinstance(cv, Real):
+        return _given_plan(study, method, cv)
+    if method == "auto":
+        by_cv = "kfold" if isinstance(cv, Integral) else "holdout"
+        method = _default_method(study, count) if cv is None else by_cv
+    generator = _generator(random_state)
+
+    def partition(folds: int) -> list[Array]:
+        fold = generator.permutation(count)[units] % folds
+        return [rows[fold == k] for k in range(folds)]
+
+    if method == "holdout":
+        share = check_number("For 'holdout', cv (the test share)", _HOLDOUT_SHARE if cv is None else cv, 0, 1)
+        size = min(max(round(share * count), 2), count - 1)
+        return Plan(method, [Split((rows[generator.permutation(count)[units] < size],))])
+    folds = min(_FOLDS, count)
+    if method == "corrected-t":
+        wanted = _SPLITS if cv is None else check_count("For 'corrected-t', cv (the splits)", cv, 2)
+        # Folds test every row about equally often, so their mean is steadier than that of free draws.
+        rounds = -(-wanted // folds) if count > folds else 1
+        return Plan(method, [Split((test,)) for _ in range(rounds) for test in partition(folds)][:wanted])
+    if method == "bates":
+        folds = min(folds, count // 2)
+    folds = folds if cv is None else check_count(f"For {method!r}, cv (the folds)", cv, 2)
+    if folds > count:
+        raise RiskminError(f"cv={folds} is more folds than the {count} rows or groups: ask for fewer.")
+    if method == "kfold":
+        return Plan(method, [Split((test,)) for test in partition(folds)])
+    return _nested_plan(study, [partition(folds) for _ in range(_BATES_ROUNDS)])
+
+
+def _generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    elif random_state is not None and not isinstance(random_state, np.random.Generator):
+        random_state = check_count("random_state", random_state, 0)
+    return np.random.default_rng(random_state)
+
+
+def _default_method(study: Study, units: int) -> str:
+    """Take one split where it tests enough rows, groups and members of the rarest class."""
+    rows = study.rows
+    if len(rows) <= 5000 or units < 100:
+        return "corrected-t"
+    rare = study.classes is not None and np.bincount(study.truth[rows]).min() * _HOLDOUT_SHARE < 100
+    return "corrected-t" if rare and all(map(is_linear, study.estimators)) else "holdout"
+
+
+def _nested_plan(study: Study, rounds: list[list[Array]]) -> Plan:
+    units = study.sample.units
+    if len(rounds[0]) < 3 or any(np.ptp(units[fold]) == 0 for folds in rounds for fold in folds):
+        raise RiskminError("'bates' needs three folds or more, each with at least two rows or groups.")
+    # The model without folds j and k serves twice: inside the outer fold j, and inside k.
+    splits = [
+        Split(tests) for folds in rounds for size in (1, 2) for tests in itertools.combinations(folds, size)
+    ]
+    return Plan("bates", splits, len(rounds[0]))
+
+
+def _given_plan(study: Study, method: str, cv: Any) -> Plan:
+    splits = [_checked_split(study, pair) for pair in _pairs(study, cv)]
+    splits = [split for split in splits if len(split.tests[0])]
+    if not splits:
+        raise RiskminError(
+            "cv gives no test row with weight: pass at least one (train, test) pair that does."
+        )
+    tests = [split.tests[0] for split in splits]
+    if method == "auto":
+        overlap = np.bincount(np.concatenate(tests)).max() > 1
+        method = "holdout" if len(splits) == 1 else "corrected-t" if overlap else "kfold"
+    if (method == "holdout") != (len(splits) == 1):
+        raise RiskminError(
+            f"cv gives {len(splits)} split(s), but 'holdout' takes exactly one and the other methods "
+            "take several: leave method at 'auto'."
+        )
+    if method != "bates":
+        return Plan(method, splits)
+    rows = study.rows
+    folds = int(np.searchsorted(np.cumsum([len(test) for test in tests]), len(rows))) + 1
+    rounds = [tests[start : start + folds] for start in range(0, len(tests), folds)]
+    if any(len(each) < folds or not np.array_equal(np.sort(np.concatenate(each)), rows) for each in rounds):
+        raise RiskminError("'bates' needs folds that test every row once a round: use RepeatedKFold as cv.")
+    return _nested_plan(study, rounds)
+
+
+def _pairs(study: Study, cv: Any) -> Iterable[Any]:
+    """Return (train, test) pairs of positions among the caller's rows."""
+    sample, rows = study.sample, study.rows
+    if isinstance(cv, PredefinedSplit):
+        if len(cv.test_fold) != len(sample.y):
+            raise RiskminError(
+                f"The PredefinedSplit must have one entry for each of the {len(sample.y)} rows."
+            )
+        return list(cv.split())
+    if hasattr(cv, "split"):
+        X = sample.X if len(rows) == len(sample.y) else take(sample.X, rows)
+        groups = sample.groups[rows] if sample.groups is not None and uses_groups(cv) else None
+        try:
+            return [(rows[train], rows[test]) for train, test in cv.split(X, sample.y[rows], groups)]
+        except ValueError as error:
+            raise RiskminError(f"{type(cv).__name__} cannot split these rows: {error}") from error
+    if not isinstance(cv, Iterable):
+        raise RiskminError(f"cv must be a count, a share, 'loo', a splitter or a list of splits, not {cv!r}.")
+    return cv
+
+
+def _checked_split(study: Study, pair: Any) -> Split:
+    used = study.sample.frequencies > 0
+    try:
+        train, test = (np.arange(len(used))[np.asarray(part)] for part in pair)
+    except (TypeError, ValueError, IndexError):
+        train = test = np.zeros(())
+    if train.ndim != 1 or test.ndim != 1:
+        raise RiskminError(
+            f"cv must list (train, test) pairs of positions below {len(used)}; one split is [(train, test)]."
+        )
+    train, test = train[used[train]], test[used[test]]
+    if not len(train) or np.isin(test, train, kind="table").any():
+        raise RiskminError(
+            "Each split in cv needs training rows with weight, and none of them in its test set."
+        )
+    return Split((test,), train)
+
+
+def in_time_order(plan: Plan) -> bool:
+    """Say whether there are several splits, each of which trains on the past alone."""
+    return len(plan.splits) > 1 and all(
+        split.train is not None and split.train.max() < split.tests[0].min() for split in plan.splits
+    )

@@ -1,0 +1,119 @@
+"""What every split shares: the estimators, the rows, and how a prediction is scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils import get_tags
+
+from riskmin._types import Array
+from riskmin.assessment.models import is_for_classes, layers
+from riskmin.assessment.sample import Sample, encode, numbers
+from riskmin.errors import RiskminError
+from riskmin.selection.metrics import Metric, check_metric
+
+
+@dataclass(frozen=True)
+class Study:
+    """One or two estimators and their data. It can be pickled if they and the metric can."""
+
+    estimators: tuple[Any, ...]
+    sample: Sample
+    classes: Array | None
+    truth: Array  # Positions in `classes`, or numbers.
+    weights: Array  # For scoring: the caller's weights times the class weights.
+    metric: str | Metric | None
+    pairwise: tuple[bool, ...]  # Whether each estimator reads X as a kernel matrix.
+    config: dict[str, Any]  # scikit-learn's settings, which do not pass to other threads by themselves.
+    notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> Array:
+        """Return the positions of the rows that take part."""
+        return np.flatnonzero(self.sample.frequencies)
+
+
+def make_study(
+    estimators: Sequence[Any], sample: Sample, metric: str | Metric | None, known_classes: Array | None = None
+) -> Study:
+    """Check that estimators, target and metric suit each other. A fitted model brings `known_classes`."""
+    tasks = {is_for_classes(estimator) for estimator in estimators}
+    if len(tasks) > 1:
+        raise RiskminError("A classifier cannot be compared with a regressor: pass two of one kind.")
+    weights, notes = sample.frequencies, []
+    used = weights > 0
+    if for_classes := tasks.pop():
+        classes, truth = _classes(sample.y, used, known_classes)
+        choices = [getattr(layers(estimator)[-1], "class_weight", None) for estimator in estimators]
+        if choices[0] != choices[-1]:
+            notes.append("The two models differ in class_weight, so both are scored without it.")
+        elif choices[0] is not None:
+            weights = weights * _class_factors(choices[0], classes, truth, weights)[truth]
+            notes.append("The score is weighted by class_weight, as the fit is.")
+    else:
+        classes, truth = None, numbers("For a regressor, y", sample.y)
+        if not np.isfinite(truth[used]).all():
+            raise RiskminError("y has missing or infinite values: drop those rows.")
+    if metric is not None:
+        _check_metric(metric, estimators, classes)
+    elif for_classes:
+        metric = "error"
+    pairwise = tuple(get_tags(estimator).input_tags.pairwise for estimator in estimators)
+    # Weights and groups are routed by name here, which works without any set_fit_request.
+    config = get_config() | {"enable_metadata_routing": False}
+    return Study(tuple(estimators), sample, classes, truth, weights, metric, pairwise, config, tuple(notes))
+
+
+def _classes(y: Array, used: Array, known: Array | None) -> tuple[Array, Array]:
+    if y.ndim != 1:
+        raise RiskminError("A classifier needs one label a row in y: assess each column of y by itself.")
+    classes, codes = encode("y", y[used])
+    if known is not None:
+        labels = known.tolist()
+        unseen = [label for label in classes.tolist() if label not in labels]
+        if len(unseen) == len(classes):
+            raise RiskminError(
+                f"y holds labels such as {unseen[0]!r}, but the model's are such as {labels[0]!r}: "
+                "use the labels that it was fitted on."
+            )
+        codes = np.array([(labels + unseen).index(label) for label in classes.tolist()])[codes]
+        classes = np.array(labels + unseen, dtype=known.dtype if not unseen else None)
+    elif len(classes) < 2:
+        raise RiskminError(f"y holds only one class, {classes.tolist()[0]!r}: a classifier needs two.")
+    truth = np.zeros(len(y), dtype=np.intp)
+    truth[used] = codes
+    return classes, truth
+
+
+def _class_factors(class_weight: Any, classes: Array, truth: Array, weights: Array) -> Array:
+    if isinstance(class_weight, Mapping):
+        return np.array([class_weight.get(label, 1.0) for label in classes.tolist()], dtype=float)
+    totals = np.bincount(truth, weights, minlength=len(classes))
+    return np.divide(1.0, totals, out=np.zeros(len(classes)), where=totals > 0)
+
+
+def _check_metric(metric: str | Metric, estimators: Sequence[Any], classes: Array | None) -> None:
+    check_metric(metric, classes is not None)
+    if metric == "auc" and classes is not None and len(classes) != 2:
+        raise RiskminError(f"The metric 'auc' needs two classes, not {len(classes)}: use 'error'.")
+    for learner in (layers(estimator)[-1] for estimator in estimators):
+        if metric == "loss" and not hasattr(learner, "_row_losses"):
+            raise RiskminError(
+                f"The metric 'loss' is the training loss of a riskmin model, which this "
+                f"{type(learner).__name__} is not: name another metric, or write a Metric."
+            )
+
+
+def settle_metric(study: Study, models: Sequence[Any]) -> tuple[str | Metric, Any]:
+    """Return the metric for these fitted models, and the loss that it stands for if it is "loss"."""
+    if study.metric not in (None, "loss"):
+        return study.metric or "", None
+    first, last = (getattr(layers(model)[-1], "loss_", None) for model in (models[0], models[-1]))
+    shared = first == last and hasattr(first, "name")
+    if study.metric == "loss":
+        if first != last:
+            raise RiskminError("The two models have different losses: compare them on another metric.")
+        return "loss", first
+    return ("loss", first) if shared and getattr(first, "name", None) != "squared" else ("mse", None)

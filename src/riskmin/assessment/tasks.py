@@ -1,0 +1,98 @@
+"""One task for each split: fit fresh clones on the training rows, and score them on the rest.
+
+A task is a function of (study, split) alone, so it can run in any thread or process.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import clone, config_context
+from sklearn.dummy import DummyClassifier
+
+from riskmin._progress import progress_bar
+from riskmin._threads import parallel_map, thread_budget
+from riskmin._types import Array
+from riskmin.assessment.models import layers, route_groups, weight_arguments
+from riskmin.assessment.sample import take
+from riskmin.assessment.scores import Answers, Scores, score
+from riskmin.assessment.splits import Split
+from riskmin.assessment.study import Study, settle_metric
+from riskmin.errors import RiskminError, SeparationError
+from riskmin.selection.metrics import Metric
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The scores of each test set of a split, and what is worth knowing about its fits."""
+
+    scores: list[Scores]
+    metric: str | Metric
+    loss: Any  # What the metric "loss" stands for.
+    training_rows: int = 0
+    unseen: tuple[int, ...] = ()  # Classes that were tested but not trained on.
+    stopped: bool = False
+
+
+def run_splits(study: Study, splits: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
+    """Return the outcome of each split. A single split leaves the threads to the estimator."""
+    with progress_bar("Assessing", len(splits), progress) as advance:
+
+        def task(split: Split) -> Outcome:
+            outcome = run_split(study, split)
+            advance(1)
+            return outcome
+
+        if len(splits) == 1:
+            return [task(splits[0])]
+        with thread_budget(n_jobs):
+            return parallel_map(task, splits)
+
+
+def run_split(study: Study, split: Split) -> Outcome:
+    """Fit every estimator of the study from scratch, tuning and scaling included, and score it."""
+    train = split.training_rows(study)
+    with config_context(**study.config):
+        models = [_fit(study, which, train) for which in range(len(study.estimators))]
+        metric, loss = settle_metric(study, models)
+        scores = []
+        for test in split.tests:
+            answers = [
+                Answers(model, _features(study, which, test, train), study.classes)
+                for which, model in enumerate(models)
+            ]
+            scores.append(score(answers, metric, test, study.truth[test], study.weights[test]))
+    unseen: list[int] = []
+    if study.classes is not None:
+        trained = np.bincount(study.truth[train], minlength=len(study.classes))
+        unseen = np.flatnonzero(trained == 0).tolist()
+    certificates = [getattr(layers(model)[-1], "certificate_", None) for model in models]
+    stopped = any(getattr(certificate, "status", None) == "stopped" for certificate in certificates)
+    return Outcome(scores, metric, loss, len(train), tuple(unseen), stopped)
+
+
+def _features(study: Study, which: int, rows: Array, train: Array) -> Any:
+    X = study.sample.X
+    if not study.pairwise[which]:
+        return take(X, rows)
+    X = X if hasattr(X, "tocsr") else np.asarray(X)
+    if X.shape != (len(study.truth),) * 2:
+        raise RiskminError(f"A precomputed kernel must be a square matrix over all rows, not {X.shape}.")
+    return X[np.ix_(rows, train)]
+
+
+def _fit(study: Study, which: int, train: Array) -> Any:
+    sample = study.sample
+    X, y = _features(study, which, train, train), sample.y[train]
+    if study.classes is not None and np.ptp(study.truth[train]) == 0:
+        return DummyClassifier().fit(X, y)  # Most classifiers refuse one class, and all would predict it.
+    model = clone(study.estimators[which])
+    arguments = {} if sample.groups is None else route_groups(model, y, sample.groups[train])
+    if sample.weights is not None:
+        arguments |= dict.fromkeys(weight_arguments(model), sample.weights[train])
+    try:
+        model.fit(X, y, **arguments)
+    except SeparationError as error:
+        message = f"In the training rows of one split: {error}"
+        raise SeparationError(message, error.columns, train[error.rows].tolist()) from None
+    return model
