@@ -80,10 +80,16 @@ class Sine(HypothesisClass):
         if any(label and not x for (x,), label in zip(rows, wanted, strict=True)):
             return None
         clock = _clock(rows)
-        windows = clock.windows(wanted)
-        tick = _leap(windows, 0, clock.period, _FIRST_LEAPS)
-        if tick is None and any(_rules_out(rows, wanted, group) for group in _simple_groups(rows)):
-            return None
+        # A sine of exactly 0 counts as the label 0, but is poor evidence, so it is the second choice.
+        for zeros in (False, True):
+            windows = clock.windows(wanted, zeros=zeros)
+            tick = _leap(windows, 0, clock.period, _FIRST_LEAPS)
+            if tick is None or tick < clock.period:
+                break
+        if tick is None:
+            windows = clock.windows(wanted)
+            if any(_rules_out(rows, wanted, group) for group in _simple_groups(rows)):
+                return None
         # Points in nearly simple ratios stay in step for a long time, and part only at high frequencies.
         for seed in range(_RESTARTS if tick is None else 0):
             start = random.Random(seed).randrange(clock.period)
@@ -117,13 +123,14 @@ class _Clock:
     period: int
     halves: list[tuple[int, int]]
 
-    def windows(self, labels: list[int]) -> list[tuple[int, int, int]]:
+    def windows(self, labels: list[int], *, zeros: bool = True) -> list[tuple[int, int, int]]:
         """Return each point's (first, length, turn): it is right where (tick − first) mod turn ≤ length."""
         windows = []
         for index, half in self.halves:
             size = abs(half)
-            first, length = (1, size - 2) if labels[index] else (size, size)
-            windows.append((first + size * (half < 0), length, 2 * size))
+            first = 0 if labels[index] == (half > 0) else size
+            trim = 1 if labels[index] or not zeros else 0
+            windows.append((first + trim, size - 2 * trim, 2 * size))
         return windows
 
     def member(self, windows: list[tuple[int, int, int]], tick: int) -> SineSign:
