@@ -31,7 +31,7 @@ def about_scores(study: Study, scores: Scores, scale: str) -> Iterator[str]:
         if (count := np.bincount(study.truth[tested], minlength=2).min()) < _FEW_ROWS:
             yield f"The rarer class has few tested rows ({count}), so the interval is rough."
     elif scale == "zero-one":
-        if (count := np.count_nonzero(sizes)) < _FEW_ROWS:
+        if (count := int(np.count_nonzero(sizes))) < _FEW_ROWS:
             what = (
                 "are few errors" if len(scores.values) == 1 else "are few rows that only one model gets right"
             )

@@ -111,7 +111,7 @@ class Answers:
             return np.asarray(_UNSEEN_CLASS_LOSS * (y != self._known[0]))
         seen = np.isin(y, self._known)
         losses = learner._row_losses(X, self.classes[np.where(seen, y, self._known[0])])
-        return np.where(seen, losses, _UNSEEN_CLASS_LOSS)
+        return np.asarray(np.where(seen, losses, _UNSEEN_CLASS_LOSS))
 
 
 def score(answers: Sequence[Answers], metric: str | Metric, rows: Array, y: Array, weights: Array) -> Scores:

@@ -73,18 +73,19 @@ def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
         fold = generator.permutation(count)[units] % folds
         return [rows[fold == k] for k in range(folds)]
 
+    def draw(size: int) -> Split:
+        return Split((rows[generator.permutation(count)[units] < size],))
+
     if method == "holdout":
         share = check_number("For 'holdout', cv (the test share)", _HOLDOUT_SHARE if cv is None else cv, 0, 1)
-        size = min(max(round(share * count), 2), count - 1)
-        return Plan(method, [Split((rows[generator.permutation(count)[units] < size],))])
-    folds = min(_FOLDS, count)
+        return Plan(method, [draw(min(max(round(share * count), 2), count - 1))])
     if method == "corrected-t":
         wanted = _SPLITS if cv is None else check_count("For 'corrected-t', cv (the splits)", cv, 2)
-        # Folds test every row about equally often, so their mean is steadier than that of free draws.
-        rounds = -(-wanted // folds) if count > folds else 1
-        return Plan(method, [Split((test,)) for _ in range(rounds) for test in partition(folds)][:wanted])
-    if method == "bates":
-        folds = min(folds, count // 2)
+        if (size := round(count / _FOLDS)) > 1:
+            return Plan(method, [draw(size) for _ in range(wanted)])
+        # Draws of a single group would only repeat each other.
+        return Plan(method, [Split((test,)) for test in partition(count)][:wanted])
+    folds = min(_FOLDS, count // 2 if method == "bates" else count)
     folds = folds if cv is None else check_count(f"For {method!r}, cv (the folds)", cv, 2)
     if folds > count:
         raise RiskminError(f"cv={folds} is more folds than the {count} rows or groups: ask for fewer.")
