@@ -41,11 +41,9 @@ def make_sample(X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample:
     count = len(X) if isinstance(X, list | tuple) else (*X.shape, 0)[0]
     if count == 0:
         raise RiskminError("X has no rows: pass one row for each observation.")
-    y = _for_each_row("y", y, count, outputs=True)
-    weights = (
-        None if sample_weight is None else _weights(_for_each_row("sample_weight", sample_weight, count))
-    )
-    codes = None if groups is None else encode("groups", _for_each_row("groups", groups, count))[1]
+    y = for_each_row("y", y, count, outputs=True)
+    weights = None if sample_weight is None else _weights(for_each_row("sample_weight", sample_weight, count))
+    codes = None if groups is None else encode("groups", for_each_row("groups", groups, count))[1]
     return Sample(X, y, weights, codes)
 
 
@@ -57,7 +55,8 @@ def _as_numbers(rows: Any) -> Any:
     return array if array.dtype.kind in "biuf" else rows
 
 
-def _for_each_row(name: str, values: Any, count: int, outputs: bool = False) -> Array:
+def for_each_row(name: str, values: Any, count: int, outputs: bool = False) -> Array:
+    """Return an array with one value for each row, or with several if `outputs` allows them."""
     array = np.asarray(values)
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if not 1 <= array.ndim <= 1 + outputs or len(array) != count:

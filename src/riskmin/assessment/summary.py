@@ -61,6 +61,8 @@ def summarize(
             estimate = estimate._replace(mean=np.clip(estimate.mean, 0, None if scale == "positive" else 1))
         low, high = _interval(study, plan, estimate, level, scale, scores, units)
         return Assessment(float(estimate.mean), float(low), float(high), predictions=predictions[0], **fields)
+    # The variance over a few splits is itself noisy. A test must keep its level, so the rows set a floor.
+    estimate = estimate._replace(variance=max(estimate.variance, spread.by_rows(scores).variance))
     if scale == "zero-one":
         # One imagined disagreement each way (Bonett and Price, 2012), lest a handful seem decisive.
         trials = effective_count(study.weights[np.unique(scores.rows)])
