@@ -1,0 +1,137 @@
+"""Read a new file as a saved model's training file was read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.pipeline import Pipeline
+
+from riskmin._types import Array, Matrix
+from riskmin.errors import RiskminError
+from riskmin.io.columns import Reading, read_columns
+from riskmin.io.encoder import needed_columns
+from riskmin.io.files import read_file
+from riskmin.io.layout import Table
+from riskmin.io.libsvm import LABEL, SparseTable
+from riskmin.io.source import ReadOptions
+from riskmin.io.targets import Origin, known_classes
+from riskmin.io.training import Roles, usable_rows
+from riskmin.io.words import category_key
+
+
+@dataclass(frozen=True)
+class NewData:
+    """A file's rows as the estimator takes them. The target, weights and groups are there if asked for."""
+
+    X: Matrix | pl.DataFrame
+    written: Table
+    notes: list[str]
+    y: Array | None = None
+    weights: Array | None = None
+    groups: Array | None = None
+
+
+def estimator_of(model: Any) -> Any:
+    """Return the estimator at the end of a pipeline, or the model itself."""
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def origin_of(model: Any) -> Origin | None:
+    """Return what the model remembers of its training file, if the command line fitted it."""
+    return getattr(estimator_of(model), "_origin", None)
+
+
+def read_new_data(model: Any, path: str, options: ReadOptions, roles: Roles | None = None) -> NewData:
+    """Return every row of a file or, given `roles`, those that have a target."""
+    estimator, origin = estimator_of(model), origin_of(model)
+    if isinstance(model, Pipeline):
+        readings, seen = list(model[0]._used().values()), model[0].feature_names_in_.tolist()
+    else:
+        seen = list(getattr(model, "feature_names_in_", ()))
+        readings = [Reading(str(name), "number") for name in seen]
+    target = (roles and roles.target) or (origin and origin.target.name)
+    source = read_file(path, options, [reading.name for reading in readings] + ([target] if target else []))
+    table = source.table if isinstance(source, SparseTable) else source
+    notes = list(table.notes)
+    columns: dict[str, Reading] = {}
+    if isinstance(source, SparseTable):
+        if readings:
+            raise RiskminError("The model was trained on a table, not a LIBSVM file: give it a table.")
+        target = LABEL
+    elif readings:
+        columns = needed_columns(table, readings, [*seen, target or ""])
+    else:
+        columns = _by_position(table, estimator, origin, target or None, notes)
+    y = weights = groups = positions = None
+    if roles is None:
+        read = {name: column for name, (_, column) in read_columns(table, columns, notes, options).items()}
+    else:
+        if not target:
+            raise RiskminError("The model does not know its target's name: pass --target.")
+        if not (roles.target or isinstance(source, SparseTable)):
+            needed_columns(table, [Reading(target, "number")], seen)
+        target = table.column(target, "target")
+        reading = origin.target if origin else _target_reading(target, estimator)
+        rows = usable_rows(table, target, {**columns, target: reading}, roles, options, notes)
+        table, read, positions, weights, groups = (
+            rows.written,
+            rows.read,
+            rows.positions,
+            rows.weights,
+            rows.groups,
+        )
+        classes = getattr(estimator, "classes_", None)
+        y = read[target].to_numpy() if classes is None else known_classes(read[target], classes, reading)
+    if isinstance(source, SparseTable):
+        X = source.matrix(_first_index(source, origin, notes), estimator.n_features_in_, notes)
+        X = X if positions is None else X[positions]
+    else:
+        frame = pl.DataFrame({reading.name: read[name] for name, reading in columns.items()})
+        X = (
+            model[0]._encode(Table(frame), notes)
+            if isinstance(model, Pipeline)
+            else _whole(frame, table, seen)
+        )
+    return NewData(X, table, notes, y, weights, groups)
+
+
+def _by_position(
+    table: Table, estimator: Any, origin: Origin | None, target: str | None, notes: list[str]
+) -> dict[str, Reading]:
+    if origin is not None:
+        raise RiskminError("The model was trained on a LIBSVM file: give it one with index:value pairs.")
+    names = [name for name in table.frame.columns if not target or name != table.column(target, "target")]
+    if len(names) != estimator.n_features_in_:
+        raise RiskminError(
+            f"The model was fitted on {estimator.n_features_in_} columns without names, and the table has "
+            f"{len(names)}: give it exactly those, in their order."
+        )
+    notes.append("The model has no column names, so the columns were taken in their order.")
+    return {name: Reading(name, "number") for name in names}
+
+
+def _first_index(source: SparseTable, origin: Origin | None, notes: list[str]) -> int:
+    if origin is not None and origin.first_index is not None:
+        return origin.first_index
+    base = source.extent()[0]
+    notes.append(f"The model was not trained on a LIBSVM file: took index {base} for its first feature.")
+    return base
+
+
+def _target_reading(name: str, estimator: Any) -> Reading:
+    classes = getattr(estimator, "classes_", np.zeros(0))
+    if classes.dtype.kind in "iuf":
+        return Reading(name, "number")
+    keys = {category_key(str(label)) for label in classes}
+    return Reading(name, "category", match_case=len(keys) < len(classes))
+
+
+def _whole(frame: pl.DataFrame, table: Table, names: list[str]) -> Matrix | pl.DataFrame:
+    for column in frame:
+        if column.null_count():
+            place = table.place(int(column.is_null().arg_true()[0]))
+            raise RiskminError(
+                f"{column.name!r} has no number on {place}, and the model cannot fill gaps: fill it."
+            )
+    return frame if names else frame.to_numpy()

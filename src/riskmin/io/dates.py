@@ -1,0 +1,67 @@
+"""Dates as people write them, with or without a time of day.
+
+Like a number, each cell is read twice: day first ("dmy") and month first ("mdy"). The readings agree for
+2024-01-31 and 31 Jan 2024, only one exists for 31/01/2024, and they differ for 01/02/2024.
+"""
+
+import polars as pl
+
+_PARTS = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>[\w ,./-]+?)"
+    r"(?:[T ,]+(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:Z|UTC|GMT|(?<zone>[-+][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+# The shape of the day, once its marks are all "-", and its format. Shapes keep %Y from taking "24".
+_EITHER_ORDER = (
+    (r"\d{4}-\d\d?-\d\d?", "%Y-%m-%d"),
+    (r"(19|20)\d\d-\d\d", "%Y-%m"),
+    (r"\d\d?-[A-Za-z]+-\d{4}", "%d-%B-%Y"),
+    (r"\d\d?-[A-Za-z]+-\d\d", "%d-%B-%y"),
+    (r"[A-Za-z]+-\d\d?-\d{4}", "%B-%d-%Y"),
+    (r"[A-Za-z]+-\d{4}", "%B-%Y"),
+)
+_BY_ORDER = {
+    order: ((r"\d\d?-\d\d?-\d{4}", f"{start}-%Y"), (r"\d\d?-\d\d?-\d\d", f"{start}-%y"))
+    for order, start in (("dmy", "%d-%m"), ("mdy", "%m-%d"))
+}
+DAY = 86_400.0
+
+
+def read_dates(text: pl.Series) -> pl.DataFrame:
+    """Return each cell's days since 1970 (UTC, if it names a zone) as "dmy" and as "mdy", or null."""
+    cell = pl.col("text").str.normalize("NFKC")
+    parts = (
+        pl.DataFrame({"text": text}).select(cell.str.extract_groups(_PARTS).alias("parts")).unnest("parts")
+    )
+    hour, minute, second, zone, zone_minute = (
+        pl.col(name).cast(pl.Float64).fill_null(0.0)
+        for name in ("hour", "minute", "second", "zone", "zone_minute")
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    offset = 60 * zone + pl.when(pl.col("zone").str.starts_with("-")).then(-zone_minute).otherwise(
+        zone_minute
+    )
+    day = pl.col("day")
+    # 2024.05 is a number, and 1.2.10 a version. Nobody puts the month first between points.
+    dotted = day.str.contains(r"^\d+\.\d+\.\d+$")
+    other = day.str.contains(r"^\d+[., ]\d+$|^(\d\.\d+|\d+\.\d)\.\d\d$|^\d+[, ]+\d+[, ]+\d+$")
+    parts = parts.select(
+        day=pl.when(~other).then(day.str.replace_all(r"[ ,./-]+", "-")),
+        seconds=3600 * hour + 60 * (minute - offset) + second,
+        dotted=dotted,
+    )
+    either, day_first, month_first = _days(_EITHER_ORDER), _days(_BY_ORDER["dmy"]), _days(_BY_ORDER["mdy"])
+    time = pl.col("seconds") / DAY
+    return parts.select(
+        dmy=pl.coalesce(either, day_first) + time,
+        mdy=pl.coalesce(either, pl.when("dotted").then(day_first).otherwise(month_first)) + time,
+    )
+
+
+def _days(formats: tuple[tuple[str, str], ...]) -> pl.Expr:
+    day = pl.col("day")
+    return pl.coalesce(
+        pl.when(day.str.contains(f"^{shape}$")).then(day).str.to_date(form, strict=False).cast(pl.Int32)
+        for shape, form in formats
+    )

@@ -1,0 +1,142 @@
+"""Delimited text as a grid of cells.
+
+Polars parses a regular file: one line a row, the same number of fields in each. It pads short rows without
+a word and stops at a stray quote, so any other file goes through the slower `csv` module, which tells us
+each row's line and length.
+"""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from riskmin.errors import RiskminError
+from riskmin.io import limits
+from riskmin.io.layout import HEAD_ROWS, Grid, check_width
+from riskmin.io.words import name_key
+
+# On a tie the earlier wins: a comma or a space is the likeliest to be part of a cell.
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_DECLARED = re.compile(rb'"?sep=([!-~\t])"?[,;]*\r?[\r\n]', re.IGNORECASE)
+_BATCH_CELLS = 500_000
+
+
+def read_delimited(data: bytes, separator: str | None, wanted: Sequence[str]) -> Grid:
+    """Return the cells of UTF-8 text. The `wanted` column names help to tell the separator."""
+    if data.count(b"\0", 0, 4096) > min(len(data), 4096) // 4:
+        raise RiskminError(
+            "The file is binary, or UTF-16 without a byte-order mark: "
+            "pass --encoding utf-16-le, or save it as CSV, xlsx or Parquet."
+        )
+    if b"\0" in data:  # Padding, left by fixed-width exports.
+        data = data.replace(b"\0", b"")
+    if separator is None:
+        declared = _DECLARED.match(data)
+        separator = declared[1].decode() if declared else _likeliest_separator(data, wanted)
+    return _read_regular(data, separator) or _read_irregular(data, separator)
+
+
+def _rows(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the line that it starts on."""
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=None)
+        ended = True
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            if ended:  # Only an open quote makes the reader look past the last line for a row.
+                raise csv.Error
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise RiskminError(
+            f"A cell on line {line:,} does not end: close its quotation mark, or shorten it."
+        ) from error
+
+
+def _likeliest_separator(data: bytes, wanted: Sequence[str]) -> str:
+    keys = {name_key(name) for name in wanted}
+
+    def merit(separator: str) -> tuple[int, bool, float]:
+        rows: list[list[str]] = []
+        cells = 0
+        try:
+            for _, row in itertools.islice(_rows(data, separator), HEAD_ROWS):
+                rows += [row] if any(row) else []
+                if (cells := cells + len(row)) > limits.COLUMNS and len(rows) > 3:
+                    break
+        except RiskminError:
+            pass  # With the right separator it is reported when the file is read.
+        if not rows:
+            return 0, False, 0.0
+        widths = Counter(map(len, rows))
+        hits, width = max((len(keys.intersection(map(name_key, row))), len(row)) for row in rows)
+        if not hits:
+            width = widths.most_common(1)[0][0]
+        # R leaves its row names out of the header, which is then one field short.
+        alike = widths[width] + (widths[width + 1] if width > 1 else 0)
+        return hits, width > 1, alike / len(rows)
+
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    # Text is full of spaces, so they separate only where nothing else does as well.
+    if any(merits[other][:2] >= merits[" "][:2] for other in _SEPARATORS[:-1]):
+        del merits[" "]
+    return max(merits, key=merits.__getitem__)
+
+
+def _read_regular(data: bytes, separator: str) -> Grid | None:
+    """Parse with Polars, or return None unless every line and separator is accounted for."""
+    mark = separator.encode()
+    first = next(_rows(data, separator), (1, []))[1]
+    check_width(len(first))
+    has_quotes = b'"' in data
+    if separator == " " or len(first) < 2 or data.count(b"\r") != data.count(b"\r\n"):
+        return None
+    if has_quotes and (mark + b' "' in data or b'\n "' in data):
+        return None
+    try:
+        cells = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return None
+    inside = 0
+    if has_quotes:
+        inside = sum(int(column.str.count_matches(separator, literal=True).sum()) for column in cells)
+    lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    if cells.height != lines or data.count(mark) != lines * (cells.width - 1) + inside:
+        return None
+    return Grid(cells, np.arange(1, lines + 1), separator=separator)
+
+
+def _read_irregular(data: bytes, separator: str) -> Grid:
+    rows = _rows(data, separator)
+    batches, lines, lengths = [], [], []
+    batch: list[list[str]] = []
+    width = 1
+    for line, row in rows:
+        lines.append(line)
+        lengths.append(len(row))
+        batch.append(row)
+        if len(row) > width:
+            width = check_width(len(row))
+        if len(batch) * width > _BATCH_CELLS:
+            if len(lines) * width > limits.CELLS:
+                raise RiskminError(f"The table has over {limits.CELLS:,} cells: take a sample of its rows.")
+            batches.append(_frame(batch))
+            batch = []
+    cells = pl.concat([*batches, _frame(batch)], how="diagonal")
+    return Grid(cells, np.array(lines), np.array(lengths), separator)
+
+
+def _frame(rows: list[list[str]]) -> pl.DataFrame:
+    columns = list(itertools.zip_longest(*rows)) or [(None,) * len(rows)]
+    return pl.DataFrame([pl.Series(str(at), column, dtype=pl.String) for at, column in enumerate(columns)])

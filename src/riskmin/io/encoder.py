@@ -1,0 +1,229 @@
+"""From a data frame to a matrix of numbers, learned from the training rows alone."""
+
+import difflib
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from riskmin._names import check_count
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.io import limits, screening
+from riskmin.io.columns import Reading, read_columns
+from riskmin.io.features import CategoryFeatures, NumberFeatures
+from riskmin.io.frames import as_polars
+from riskmin.io.layout import Table
+from riskmin.io.words import count, match_names, quoted
+
+
+class TableWarning(UserWarning):
+    """New rows hold something that the training rows did not."""
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Turn a pandas or Polars frame into numbers.
+
+    Gaps among numbers get the training mean and an indicator, dates become days since 1970, and
+    categories become indicators. Text that holds numbers or dates is read as such. `transform` matches
+    columns by name, and warns of unseen categories, new gaps and values far out of range.
+
+    Parameters
+    ----------
+    columns : list of str, optional
+        Use these columns and ask no questions. By default all are used but row numbers and identifiers,
+        and `notes_` warns of repeated rows and of a column that gives the target away.
+    categorical : list of str, optional
+        Columns to take as categories whatever they hold, with letter case kept apart.
+    min_count : int, default 5
+        Categories with fewer rows than this, and under 2% of all, are pooled into one.
+    max_categories : int, default 100
+        So are all but this many of the commonest in a column.
+    drop_first : bool, default False
+        Leave out each column's first category as the reference, as a fit without a penalty needs.
+        A column of two categories always gets one indicator.
+
+    Attributes
+    ----------
+    notes_ : list of str
+        What was done to the data, and what looks wrong with it.
+    feature_names_in_ : ndarray of str
+        The columns seen by `fit`. Those that were left out may be absent later.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import riskmin as rm
+    >>> players = pl.DataFrame({"Hits": ["81", "?", "141"], "Division": ["W", "E", "W"]})
+    >>> encoder = rm.TableEncoder().fit(players)
+    >>> encoder.get_feature_names_out().tolist()
+    ['Hits', 'Hits (missing)', 'Division=W']
+    >>> encoder.transform(players).tolist()
+    [[81.0, 0.0, 1.0], [111.0, 1.0, 0.0], [141.0, 0.0, 1.0]]
+    """
+
+    def __init__(
+        self,
+        *,
+        columns: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
+        min_count: int = 5,
+        max_categories: int = 100,
+        drop_first: bool = False,
+    ) -> None:
+        self.columns = columns
+        self.categorical = categorical
+        self.min_count = min_count
+        self.max_categories = max_categories
+        self.drop_first = drop_first
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the features of a frame. `y` serves only to look for a column that gives it away."""
+        check_count("min_count", self.min_count)
+        check_count("max_categories", self.max_categories)
+        table = Table(as_polars(X))
+        weights = _checked_weights(sample_weight, table.frame.height)
+        if weights is not None and not weights.all():
+            table, weights, y = Table(table.frame.filter(weights > 0)), weights[weights > 0], None
+        if table.frame.is_empty():
+            raise RiskminError("The table is empty: TableEncoder needs at least one row and one column.")
+        names = table.frame.columns if self.columns is None else _named(table, self.columns)
+        notes: list[str] = []
+        read = read_columns(table, dict.fromkeys(names), notes, None, _named(table, self.categorical or ()))
+        if self.columns is None:
+            read = {name: read[name] for name in screening.informative([c for _, c in read.values()], notes)}
+        learned = {name: self._learn(*read[name], weights, notes) for name in read}
+        if constant := [name for name, part in learned.items() if part is None]:
+            notes.append(f"Left out {quoted(constant)} for being constant or empty.")
+        if len(constant) == len(learned):
+            raise RiskminError(f"No column is left to learn from. {' '.join(notes)}")
+        self._features = tuple(part for part in learned.values() if part is not None)
+        self._check_size(table.frame.height)
+        if self.columns is None:
+            used = pl.DataFrame([read[name][1] for name in self._used()])
+            notes += screening.gap_notes(used, table.frame) + _target_notes(used, y)
+        self.feature_names_in_ = np.array(table.frame.columns, dtype=object)
+        self.n_features_in_ = table.frame.width
+        self.notes_ = notes
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Return the features of a frame, as float64."""
+        check_is_fitted(self)
+        notes: list[str] = []
+        matrix = self._encode(Table(as_polars(X)), notes)
+        for note in notes:
+            warnings.warn(note, TableWarning, stacklevel=3)
+        return matrix
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Learn the features of a frame, and return them."""
+        frame = as_polars(X)
+        return self.fit(frame, y, sample_weight)._encode(Table(frame), [])
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the names of the features, such as `Division=W` and `Hits (missing)`."""
+        check_is_fitted(self)
+        seen: Counter[str] = Counter()
+        names = []
+        for name in (name for part in self._features for name in part.names()):
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _learn(
+        self, reading: Reading, column: pl.Series, weights: Array | None, notes: list[str]
+    ) -> NumberFeatures | CategoryFeatures | None:
+        if reading.kind != "category":
+            if reading.kind == "date":
+                notes.append(f"Read {reading.name!r} as dates, counted in days.")
+            return NumberFeatures.learn(reading, column, weights)
+        learned = CategoryFeatures.learn(
+            reading, column, weights, self.min_count, self.max_categories, self.drop_first
+        )
+        if learned is not None and learned.other >= 0:
+            rare = int((learned.slots == learned.other).sum())
+            notes.append(f"Pooled the {rare:,} rarest categories of {reading.name!r} into one.")
+        return learned
+
+    def _used(self) -> dict[str, Reading]:
+        """Return the columns that give features, with how each is read."""
+        return {part.reading.name: part.reading for part in self._features}
+
+    def _adopt(self, readings: Mapping[str, Reading]) -> None:
+        """Remember how the columns were read from a file, which the typed frame given to `fit` hid."""
+        self._features = tuple(replace(part, reading=readings[part.reading.name]) for part in self._features)
+
+    def _encode(self, table: Table, notes: list[str]) -> Array:
+        needed = needed_columns(table, list(self._used().values()), self.feature_names_in_.tolist())
+        read = read_columns(table, needed, notes)
+        matrix = np.zeros((table.frame.height, self._check_size(table.frame.height)))
+        start = 0
+        for part, (_, column) in zip(self._features, read.values(), strict=True):
+            stop = start + len(part.names())
+            part.fill(column, matrix[:, start:stop], notes)
+            start = stop
+        return matrix
+
+    def _check_size(self, rows: int) -> int:
+        width = sum(len(part.names()) for part in self._features)
+        if rows * width > limits.CELLS:
+            widest = max(self._features, key=lambda part: len(part.names())).reading.name
+            raise RiskminError(
+                f"{rows:,} rows of {width:,} features pass the limit of {limits.CELLS:,} cells: "
+                f"use fewer rows at a time, or fewer columns (the widest is {widest!r})."
+            )
+        return width
+
+
+def needed_columns(
+    table: Table, readings: Sequence[Reading], others: Sequence[str] = ()
+) -> dict[str, Reading]:
+    """Find each reading's column in a table, or name those that it lacks."""
+    found = match_names((reading.name for reading in readings), table.frame.columns, others)
+    lacking = [reading.name for reading in readings if reading.name not in found]
+    if lacking:
+        known = {*found.values(), *others}
+        spare = [name for name in table.frame.columns if name not in known]
+        near = difflib.get_close_matches(lacking[0], spare, n=1)
+        raise RiskminError(
+            f"The table lacks {count(len(lacking), 'column')} that the model needs: add {quoted(lacking, 12)}"
+            + (f", or rename {near[0]!r}." if near else ".")
+        )
+    return {found[reading.name]: reading for reading in readings}
+
+
+def _named(table: Table, names: Sequence[str]) -> list[str]:
+    present = set(table.frame.columns)
+    listed = map(str, [names] if isinstance(names, str) else names)
+    return [name if name in present else table.column(name) for name in listed]
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any():
+        raise RiskminError(f"sample_weight must hold one finite number, 0 or more, for each of {rows} rows.")
+    return weights
+
+
+def _target_notes(used: pl.DataFrame, y: Any) -> list[str]:
+    target = np.asarray(y)
+    numeric = target.dtype.kind in "iuf"
+    if target.shape != (used.height,) or (numeric and not np.isfinite(target).all()):
+        return []  # The estimator that follows will say what is wrong with it.
+    target = target if numeric else target.astype(str)
+    classes = not numeric or len(np.unique(target)) <= 10
+    return screening.giveaway_notes(used, target, classes) + screening.repeat_notes(used, target)

@@ -1,0 +1,151 @@
+"""How one column becomes features: what is learned from the training rows, and how it is applied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from riskmin._types import Array
+from riskmin.io.columns import Reading, as_floats
+from riskmin.io.words import category_key, count, quoted
+
+# A value this many training ranges away is more likely a change of units than a measurement.
+_FAR = 10.0
+
+
+@dataclass(frozen=True)
+class NumberFeatures:
+    """The value, with the training mean in its gaps, and an indicator if training had gaps."""
+
+    reading: Reading
+    mean: float
+    low: float
+    high: float
+    indicator: bool
+
+    @classmethod
+    def learn(cls, reading: Reading, column: pl.Series, weights: Array | None) -> "NumberFeatures | None":
+        """Return None for a column with nothing to learn from."""
+        values = as_floats(column)
+        gaps = column.null_count() > 0
+        if gaps:
+            present = ~np.isnan(values)
+            values, weights = values[present], None if weights is None else weights[present]
+        if not len(values):
+            return None
+        low, high = float(values.min()), float(values.max())
+        if low == high and not gaps:
+            return None
+        mean = low if low == high else float(np.average(values, weights=weights))
+        return cls(reading, mean, low, high, gaps)
+
+    def names(self) -> list[str]:
+        name = self.reading.name
+        return [name] * (self.low < self.high) + [f"{name} (missing)"] * self.indicator
+
+    def fill(self, column: pl.Series, out: Array, notes: list[str]) -> None:
+        values = as_floats(column)
+        gaps = np.isnan(values)
+        if self.indicator:
+            out[:, -1] = gaps
+        elif gaps.any():
+            notes.append(f"Filled {count(int(gaps.sum()), 'gap')} in {column.name!r} with its training mean.")
+        if self.low < self.high:
+            out[:, 0] = np.where(gaps, self.mean, values) if column.null_count() else values
+            reach = _FAR * (self.high - self.low)
+            if far := int(((values < self.low - reach) | (values > self.high + reach)).sum()):
+                notes.append(
+                    f"{column.name!r} has {count(far, 'value')} far outside its training range: "
+                    "check its units and decimal mark."
+                )
+
+
+@dataclass(frozen=True)
+class CategoryFeatures:
+    """One indicator for each common category, one for the rare ones together, and one for gaps.
+
+    A category that training never saw joins the rare ones. If there are none, it gets the training shares
+    of all categories, as a gap among numbers gets the mean.
+    """
+
+    reading: Reading
+    keys: tuple[str, ...]
+    slots: Array  # For each key, its place among the labels.
+    labels: tuple[str, ...]
+    shares: Array  # For each label, its share of the training rows.
+    other: int  # The place of the rare ones, or -1.
+    missing: int  # The place of gaps, or -1.
+    skipped: int  # 1 if the first label is the reference, which has no indicator.
+
+    @classmethod
+    def learn(
+        cls,
+        reading: Reading,
+        column: pl.Series,
+        weights: Array | None,
+        least: int,
+        most: int,
+        drop_first: bool,
+    ) -> "CategoryFeatures | None":
+        """Return None for a column with nothing to learn from."""
+        levels, codes = _levels(column)
+        *totals, gaps = np.bincount(codes, weights, len(levels) + 1)
+        spellings: dict[str, str] = {}
+        sizes: dict[str, float] = {}
+        for level, size in zip(levels, totals, strict=True):
+            if size > 0:
+                key = category_key(level, reading.match_case)
+                spellings.setdefault(key, level)
+                sizes[key] = sizes.get(key, 0.0) + size
+        keys, total = sorted(sizes), sum(totals) + gaps
+        ranked = sorted(keys, key=sizes.__getitem__, reverse=True)
+        # In a small table every category has few rows, so rare also means a small share.
+        common = {key for key in ranked[:most] if sizes[key] >= min(least, total / 50)}
+        own = keys if len(keys) - len(common) < 2 else [key for key in keys if key in common]
+        labels = [f"{reading.name}={spellings[key]}" for key in own]
+        other = len(labels) if len(own) < len(keys) else -1
+        labels += [f"{reading.name} (other)"] * (other >= 0)
+        missing = len(labels) if gaps else -1
+        labels += [f"{reading.name} (missing)"] * (missing >= 0)
+        if len(labels) < 2:
+            return None
+        places = {key: place for place, key in enumerate(own)}
+        slots = np.array([places.get(key, other) for key in keys])
+        shares = np.bincount(slots, [sizes[key] for key in keys], len(labels))
+        shares[missing] += gaps
+        skipped = int(drop_first or len(labels) == 2)
+        return cls(reading, tuple(keys), slots, tuple(labels), shares / total, other, missing, skipped)
+
+    def names(self) -> list[str]:
+        return list(self.labels[self.skipped :])
+
+    def fill(self, column: pl.Series, out: Array, notes: list[str]) -> None:
+        levels, codes = _levels(column)
+        known = dict(zip(self.keys, self.slots.tolist(), strict=True))
+        used = np.flatnonzero(np.bincount(codes, minlength=len(levels) + 1)[:-1])
+        places = np.full(len(levels) + 1, self.missing)
+        unseen = []
+        for code in used.tolist():
+            key = category_key(levels[code], self.reading.match_case)
+            places[code] = known.get(key, self.other)
+            unseen += [] if key in known else [code]
+        slots = places[codes] - self.skipped
+        rows = np.flatnonzero(slots >= 0)
+        out[rows, slots[rows]] = 1.0
+        out[slots < -self.skipped] = self.shares[self.skipped :]
+        if unseen:
+            notes.append(
+                f"{column.name!r} has {count(int(np.isin(codes, unseen).sum()), 'row')} with a category "
+                f"that training never saw ({quoted(levels[code] for code in unseen)}), taken as "
+                + ("a rare one." if self.other >= 0 else "the average one.")
+            )
+        if self.missing < 0 and column.null_count():
+            gaps = count(column.null_count(), "gap")
+            notes.append(f"Filled {gaps} in {column.name!r} with the average category.")
+
+
+def _levels(column: pl.Series) -> tuple[list[str], Array]:
+    """Return an Enum's levels and each row's place among them, with gaps one past the last."""
+    assert isinstance(column.dtype, pl.Enum)
+    levels = column.dtype.categories.to_list()
+    return levels, column.to_physical().cast(pl.Int64).fill_null(len(levels)).to_numpy()

@@ -1,0 +1,55 @@
+"""Open a data file of any format. The content tells the format, so names and pipes need no extension."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from riskmin.errors import RiskminError
+from riskmin.io import limits
+from riskmin.io.delimited import read_delimited
+from riskmin.io.layout import Table, check_width, find_table
+from riskmin.io.libsvm import SparseTable, is_libsvm, read_libsvm
+from riskmin.io.source import ReadOptions, read_bytes, to_utf8
+from riskmin.io.words import tidy
+
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_file(path: str, options: ReadOptions, wanted: Sequence[str] = ()) -> Table | SparseTable:
+    """Return the rows of a file, or of standard input for "-". `wanted` are columns it should have."""
+    data = read_bytes(path)
+    if data.startswith(_WORKBOOK_MARKS):
+        from riskmin.io.workbook import read_workbook
+
+        return read_workbook(data, path, options, wanted)
+    if options.sheet is not None:
+        raise RiskminError(f"{path!r} is not a workbook: leave out --sheet.")
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:4096]):
+        return _read_parquet(data, path)
+    notes: list[str] = []
+    data = to_utf8(data, options.encoding, path, notes)
+    if options.separator is None and options.header is None and is_libsvm(data):
+        return read_libsvm(data)
+    grid = read_delimited(data, options.separator, wanted)
+    del data
+    table = find_table(grid, wanted, options.header)
+    return replace(table, notes=notes + table.notes)
+
+
+def _read_parquet(data: bytes, path: str) -> Table:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(data))
+        cells = check_width(len(scan.collect_schema())) * scan.select(pl.len()).collect().item()
+        if cells > limits.CELLS:
+            raise RiskminError(f"{path!r} has over {limits.CELLS:,} cells: take a sample of its rows.")
+        frame = scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise RiskminError(f"{path!r} is a damaged or incomplete Parquet file: copy it again.") from error
+    if frame.is_empty():
+        raise RiskminError(f"{path!r} has no rows: export it again with its data.")
+    names = [tidy(name) for name in frame.columns]
+    if len(set(names)) == len(names):
+        frame.columns = names
+    return Table(frame)

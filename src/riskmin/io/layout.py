@@ -1,0 +1,218 @@
+"""Find the table in a grid of cells.
+
+People put titles above a table, units under its header, totals and sources below it, and empty rows
+anywhere. Every command knows some column names in advance (the target, or a model's columns), and the
+header is the leading row that holds most of them. Whatever is skipped gets a note.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from riskmin._names import unknown
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.io import limits
+from riskmin.io.words import MISSING, count, match_names, name_key, quoted, tidy
+
+# The header is sought this far down.
+HEAD_ROWS = 100
+
+_FIGURES = re.compile(r"[^\w]{0,3}\d[\d\s.,:/'+eET-]*[^\w]{0,3}")
+_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\W*( \(.*\))?", re.IGNORECASE)
+_FOOTNOTE = re.compile(r"```|[#*(]|(sources?|notes?)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells of text, with each row's line in the file and, if they differ, its number of fields."""
+
+    cells: pl.DataFrame
+    lines: Array
+    lengths: Array | None = None
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns as the file has them, with each row's line (none in Parquet) for messages."""
+
+    frame: pl.DataFrame
+    lines: Array | None = None
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+    positions: Sequence[int] = ()  # Where each column stood in its grid.
+
+    def place(self, row: int) -> str:
+        """Say where a row is, as its owner would look for it."""
+        return f"row {row + 1:,}" if self.lines is None else f"line {self.lines[row]:,}"
+
+    def column(self, name: str, role: str = "column") -> str:
+        """Return the file's spelling of a name that the user typed."""
+        found = match_names([name], self.frame.columns)
+        if name in found:
+            return found[name]
+        if sum(bool(_FIGURES.fullmatch(column)) for column in self.frame.columns) * 2 > self.frame.width:
+            raise RiskminError(
+                f"Unknown {role} {name!r}, and the first row looks like data: add a row of names, "
+                "or pass --header 0 to call the columns column1, column2 and so on."
+            )
+        raise unknown(role, name, self.frame.columns)
+
+
+def check_width(width: int) -> int:
+    """Refuse a table with too many columns."""
+    if width > limits.COLUMNS:
+        raise RiskminError(
+            f"The table has {width:,} columns and the limit is {limits.COLUMNS:,}: "
+            "keep fewer, or use LIBSVM's sparse format."
+        )
+    return width
+
+
+def stripped(text: pl.Series) -> pl.Series:
+    """Return text without spaces around it. Most columns have none, and are not copied."""
+    padded = text.str.contains(r"^\s").any() or text.str.contains(r"\s$").any()
+    return text.str.strip_chars() if padded else text
+
+
+def find_table(grid: Grid, wanted: Sequence[str], header_line: int | None) -> Table:
+    """Return the table in a grid. `header_line` is the line of the names, 0 for none, None to look."""
+    cells = pl.DataFrame([stripped(column).fill_null("") for column in grid.cells])
+    filled = np.flatnonzero(cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy())
+    if header_line:
+        filled = filled[grid.lines[filled] >= header_line]
+    if not len(filled):
+        raise RiskminError("The table has no rows: check the file, and --header or --sheet if you gave one.")
+    head: list[tuple[str, ...]] = cells[filled[: max(10, min(HEAD_ROWS, 200_000 // cells.width))]].rows()
+    notes: list[str] = []
+    at = _header_position(head, wanted) if header_line is None else 0 if header_line else -1
+    if at > 0:
+        notes.append(f"Took line {grid.lines[filled[at]]} as the header and skipped the text above it.")
+    header = list(head[at]) if at >= 0 else [""] * cells.width
+    sample = _Sample(head[at + 1 :], cells.width)
+    rows = filled[at + 1 :]
+    while at >= 0 and len(rows) > 1 and sample.is_units(cells.row(int(rows[0]))):
+        notes.append(f"Skipped line {grid.lines[rows[0]]} under the header: it holds units or remarks.")
+        rows = rows[1:]
+    while len(rows) > 1 and (remark := sample.footer(cells.row(int(rows[-1])))):
+        notes.append(f"Skipped line {grid.lines[rows[-1]]:,} below the data: {quoted([remark])}.")
+        rows = rows[:-1]
+    if at >= 0:
+        rows = _without_repeated_headers(cells, rows, header, notes)
+    if not len(rows):
+        raise RiskminError("The table has a header but no rows under it: export it again with its data.")
+    if cells.width == 1 and not notes:  # With one column, an empty line is the only way to write a gap.
+        rows = np.arange(rows[0], rows[-1] + 1)
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    body = cells.slice(int(rows[0]), len(rows)) if unbroken else cells[rows]
+    if grid.lengths is not None and at >= 0:
+        header = _check_lengths(body, header, int(grid.lengths[filled[at]]), grid, rows, notes)
+    names = _names(body, header, notes)
+    frame = pl.DataFrame({name: body.to_series(position) for name, position in names.items()})
+    return Table(frame, grid.lines[rows], grid.separator, notes, list(names.values()))
+
+
+class _Sample:
+    """What the first rows say about each column, so that a row of another kind stands out."""
+
+    def __init__(self, rows: Sequence[tuple[str, ...]], width: int) -> None:
+        self.values = [Counter(row[at] for row in rows if row[at] not in MISSING) for at in range(width)]
+        self.used = sum(map(bool, self.values))
+        self.numeric = [
+            2 * sum(times for cell, times in values.items() if _FIGURES.fullmatch(cell)) > values.total()
+            for values in self.values
+        ]
+
+    def typical_cells(self, row: tuple[str, ...]) -> int:
+        return sum(
+            bool(_FIGURES.fullmatch(cell)) or (not numeric and values[cell] > 1)
+            for cell, values, numeric in zip(row, self.values, self.numeric, strict=True)
+        )
+
+    def is_units(self, row: tuple[str, ...]) -> bool:
+        odd = [numeric for cell, numeric in zip(row, self.numeric, strict=True) if cell not in MISSING]
+        return self.used > 1 and any(odd) and (all(odd) or sum(odd) > 1) and not self.typical_cells(row)
+
+    def footer(self, row: tuple[str, ...]) -> str | None:
+        """Return the label of a row of totals, or the text of a footnote."""
+        at, *others = (position for position, cell in enumerate(row) if cell)
+        text = row[at]
+        if self.values[at][text] > 1 or text in MISSING or _FIGURES.fullmatch(text):
+            return None
+        if _SUMMARY.fullmatch(text) and all(self.numeric[other] for other in others):
+            return text
+        alone = not others and at == 0 and (self.used > 1 or text == "```")
+        return text if alone and (self.numeric[0] or _FOOTNOTE.match(text)) else None
+
+
+def _header_position(head: list[tuple[str, ...]], wanted: Sequence[str]) -> int:
+    keys, sample = {name_key(name) for name in wanted}, _Sample(head, len(head[0]))
+    # The first row that looks like data is still a candidate, since names may be years or wavelengths.
+    last = next((at for at, row in enumerate(head) if 2 * sample.typical_cells(row) > sample.used), len(head))
+
+    def merit(at: int) -> tuple[int, int]:
+        names = {name_key(cell) for cell in head[at] if cell}
+        hits = len(keys & names)
+        return hits, len(names) if hits else 2 * len(names) > sample.used
+
+    return max(range(min(last + 1, len(head))), key=merit)
+
+
+def _without_repeated_headers(cells: pl.DataFrame, rows: Array, header: list[str], notes: list[str]) -> Array:
+    """Files that were joined end to end repeat their header."""
+    same = [pl.nth(at) == name for at, name in enumerate(header[:20])]
+    repeated = cells.select(pl.all_horizontal(same)).to_series().to_numpy()[rows]
+    if repeated.any():
+        notes.append(f"Skipped {count(int(repeated.sum()), 'repeat')} of the header among the rows.")
+    return np.asarray(rows[~repeated])
+
+
+def _check_lengths(
+    body: pl.DataFrame, header: list[str], fields: int, grid: Grid, rows: Array, notes: list[str]
+) -> list[str]:
+    """Refuse rows whose cells may have slipped into other columns. Return the header, aligned."""
+    assert grid.lengths is not None
+    lengths = grid.lengths[rows]
+    present = body.select(pl.all() != "").to_numpy()
+    row_names = body.to_series(0)
+    if (lengths == fields + 1).all() and present[:, fields].any() and row_names.n_unique() == len(rows) > 2:
+        notes.append("The header is one name short, so the first column was taken for row names.")
+        return ["", *header[:-1]]
+    named = max(at for at, name in enumerate(header) if name) + 1
+    # Leaving off the last cells is harmless only in columns that are mostly empty, such as remarks.
+    needed = max([at + 1 for at in range(named) if 2 * present[:, at].sum() > len(rows)], default=0)
+    wrong = present[:, fields:].any(axis=1) | ((lengths < needed) & (lengths > 0) & (named > 1))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise RiskminError(
+            f"Line {grid.lines[rows[row]]:,} has {count(int(lengths[row]), 'field')} but the header has "
+            f"{fields}: give every row one field for each column, with quotes around any cell that holds "
+            f"{grid.separator!r}, or pass --separator or --header."
+        )
+    if named > 1 and (short := int((lengths < named).sum())):
+        notes.append(f"Read the absent last cells of {count(short, 'short row')} as missing.")
+    return header
+
+
+def _names(body: pl.DataFrame, header: list[str], notes: list[str]) -> dict[str, int]:
+    """Return a name of its own for the position of each column that has a name or a value."""
+    header = [tidy(name) for name in header]
+    kept = [position for position, name in enumerate(header) if name or (body[:, position] != "").any()]
+    written = set(header)
+    names: dict[str, int] = {}
+    for number, position in enumerate(kept, start=1):
+        given = header[position]
+        name = stem = given or f"column{number}"
+        copy = 1
+        while name in names or (name != given and name in written):
+            copy += 1
+            name = f"{stem}_{copy}"
+        if given and name != given:
+            notes.append(f"Two columns are called {given!r}: the later one is now {name!r}.")
+        names[name] = position
+    return names

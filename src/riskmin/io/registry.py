@@ -1,0 +1,91 @@
+"""The types that a model file may hold, under the names that files know them by.
+
+A name here is forever, and so are the fields of its class. The class itself may move or be renamed: only its
+entry changes. A new built-in loss, penalty or kernel needs one line.
+"""
+
+import functools
+import importlib
+from typing import Any
+
+from riskmin.io.archive import Refusal
+
+ESTIMATORS = {
+    "erm_classifier": "riskmin.estimators.erm.ERMClassifier",
+    "erm_regressor": "riskmin.estimators.erm.ERMRegressor",
+    "erm_classifier_cv": "riskmin.estimators.tuned.ERMClassifierCV",
+    "erm_regressor_cv": "riskmin.estimators.tuned.ERMRegressorCV",
+    "svc": "riskmin.estimators.svm.SVC",
+    "svr": "riskmin.estimators.svm.SVR",
+    "lasso_cv": "riskmin.estimators.lasso.LassoCV",
+}
+_SPLITTERS = (
+    *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "RepeatedKFold"),
+    *("RepeatedStratifiedKFold", "ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
+    *(
+        "LeaveOneOut",
+        "LeavePOut",
+        "LeaveOneGroupOut",
+        "LeavePGroupsOut",
+        "TimeSeriesSplit",
+        "PredefinedSplit",
+    ),
+)
+TYPES = {
+    **ESTIMATORS,
+    "table_encoder": "riskmin.io.encoder.TableEncoder",
+    "reading": "riskmin.io.columns.Reading",
+    "number_features": "riskmin.io.features.NumberFeatures",
+    "category_features": "riskmin.io.features.CategoryFeatures",
+    "origin": "riskmin.io.targets.Origin",
+    "loss.squared": "riskmin.losses.Squared",
+    "loss.absolute": "riskmin.losses.Absolute",
+    "loss.huber": "riskmin.losses.Huber",
+    "loss.pinball": "riskmin.losses.Pinball",
+    "loss.epsilon_insensitive": "riskmin.losses.EpsilonInsensitive",
+    "loss.poisson": "riskmin.losses.Poisson",
+    "loss.logistic": "riskmin.losses.Logistic",
+    "loss.multinomial": "riskmin.losses.Multinomial",
+    "loss.probit": "riskmin.losses.Probit",
+    "loss.hinge": "riskmin.losses.Hinge",
+    "loss.squared_hinge": "riskmin.losses.SquaredHinge",
+    "penalty.l2": "riskmin.penalties.Ridge",
+    "penalty.l1": "riskmin.penalties.Lasso",
+    "penalty.elasticnet": "riskmin.penalties.ElasticNet",
+    "penalty.roughness": "riskmin.penalties.Roughness",
+    "penalty.firth": "riskmin.penalties.Firth",
+    "hypothesis.linear": "riskmin.hypotheses.Linear",
+    "hypothesis.spline": "riskmin.hypotheses.Spline",
+    "hypothesis.nystroem": "riskmin.hypotheses.Nystroem",
+    "kernel.rbf": "riskmin.kernels.RBF",
+    "kernel.poly": "riskmin.kernels.Polynomial",
+    "kernel.laplacian": "riskmin.kernels.Laplacian",
+    "kernel.sigmoid": "riskmin.kernels.Sigmoid",
+    "kernel.precomputed": "riskmin.kernels.Precomputed",
+    "predictor": "riskmin.hypotheses.predictor.Predictor",
+    "kernel_basis": "riskmin.hypotheses.predictor.KernelBasis",
+    "spline_basis": "riskmin.hypotheses.spline.SplineBasis",
+    "column_basis": "riskmin.hypotheses.spline.ColumnBasis",
+    "scaling": "riskmin.hypotheses.scaling.Scaling",
+    "certificate": "riskmin.problem.certificate.Certificate",
+    "splitter.unsaved": "riskmin.io.state.UnsavedSplits",
+    **{f"splitter.{name}": f"sklearn.model_selection.{name}" for name in _SPLITTERS},
+}
+
+
+def type_named(name: str) -> Any:
+    """Return the class that a file means by `name`."""
+    if name not in TYPES:
+        raise Refusal(f"holds a {name[:60]!r}, which this riskmin does not know: upgrade riskmin")
+    module, _, attribute = TYPES[name].rpartition(".")
+    return getattr(importlib.import_module(module), attribute)
+
+
+def name_of(cls: type) -> str | None:
+    """Return the name of exactly this class. A subclass has none, since its code would be lost."""
+    return _names().get(cls)
+
+
+@functools.cache
+def _names() -> dict[type, str]:
+    return {type_named(name): name for name in TYPES}

@@ -1,0 +1,100 @@
+"""The column to predict: numbers or classes, and how its labels were spelled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.io import limits
+from riskmin.io.columns import Reading, spelled
+from riskmin.io.words import category_key, quoted, tidy
+
+TASKS = ("classification", "regression")
+# Whole numbers with up to this many values are guessed to be classes. Up to the second figure, we say so.
+_FEW_VALUES, _DOUBTFUL_VALUES = 10, 30
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model remembers of its training file, so that later files are read and answered alike."""
+
+    target: Reading
+    labels: tuple[str, ...] = ()  # The spelling of each of `classes_`.
+    first_index: int | None = None  # In a LIBSVM file.
+    metric: str | None = None
+
+
+def guess_task(column: pl.Series, notes: list[str]) -> str:
+    """Return the task that a target without gaps suggests, with a note where the other is plausible."""
+    if column.dtype != pl.Float64:
+        return "classification"
+    distinct = column.n_unique()
+    if distinct == 2:
+        return "classification"
+    if distinct > min(_DOUBTFUL_VALUES, len(column) / 3) or (column % 1 != 0).any():
+        return "regression"
+    task, other = TASKS if distinct <= _FEW_VALUES else TASKS[::-1]
+    notes.append(
+        f"{column.name!r} takes {distinct} whole values, read as "
+        f"{'classes' if task == 'classification' else 'numbers'}; --task {other} says otherwise."
+    )
+    return task
+
+
+def check_target(column: pl.Series, task: str) -> None:
+    """Refuse a target without gaps that cannot serve its task."""
+    name, distinct = column.name, column.n_unique()
+    if column.dtype == pl.Datetime:
+        raise RiskminError(f"The target {name!r} holds dates: predict a number, such as days until then.")
+    if distinct == 1 and task == "classification":
+        raise RiskminError(
+            f"The target {name!r} has only one class, {quoted(spelled(column.head(1)))}: "
+            "add rows of another class."
+        )
+    if task == "regression" and column.dtype != pl.Float64:
+        labels = quoted(column.unique(maintain_order=True), 3)
+        raise RiskminError(
+            f"The target {name!r} holds text ({labels}), and regression needs numbers: "
+            "use a loss for classes, or another --target."
+        )
+    if task == "classification" and (distinct > limits.CLASSES or distinct > max(10, len(column) / 2)):
+        raise RiskminError(
+            f"The target {name!r} has {distinct:,} classes in {len(column):,} rows, and the limit is "
+            f"{limits.CLASSES} with two rows each on average: merge classes, or use numbers and regression."
+        )
+
+
+def class_values(column: pl.Series, whole: bool | None = None) -> Array:
+    """Return a column of classes as an estimator takes them: integers where they are `whole`, else text."""
+    if isinstance(column.dtype, pl.Enum):
+        return np.array(column.dtype.categories.to_list(), dtype=str).take(column.to_physical().to_numpy())
+    if whole is None:
+        whole = bool(((column % 1 == 0) & (column.abs() < 2**53)).all())
+    return column.to_numpy().astype(np.int64) if whole else spelled(column).to_numpy().astype(str)
+
+
+def spellings(y: Array, written: pl.Series) -> tuple[str, ...]:
+    """Return the commonest spelling of each class, in the order of `classes_`."""
+    tally = pl.DataFrame({"class": y, "text": spelled(written)}).group_by("class", "text").len()
+    commonest = dict(tally.sort("len", "text", descending=[False, True]).select("class", "text").iter_rows())
+    return tuple(tidy(commonest[value]) for value in sorted(commonest))
+
+
+def known_classes(column: pl.Series, classes: Array, reading: Reading) -> Array:
+    """Return a new file's labels as the model's own classes. Others are left as they are."""
+    if column.dtype == pl.Float64 and classes.dtype.kind in "iuf":
+        y = column.to_numpy()
+        y = y.astype(classes.dtype) if (y == y.astype(classes.dtype)).all() else y
+    else:
+        labels, codes = np.unique(class_values(column, whole=False), return_inverse=True)
+        own = {category_key(str(value), reading.match_case): value for value in classes.tolist()}
+        y = np.array([own.get(category_key(label, reading.match_case), label) for label in labels.tolist()])
+        y = y[codes]
+    if not set(np.unique(y).tolist()) & set(classes.tolist()):
+        raise RiskminError(
+            f"{column.name!r} has the labels {quoted(np.unique(y))}, but the model knows {quoted(classes)}: "
+            "spell them as in training."
+        )
+    return y

@@ -1,0 +1,73 @@
+"""When two spellings mean the same name, the same category, or no value at all."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+# Case matters here: "Na" is sodium and "Nan" a name.
+MISSING = (
+    *("", "?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("NULL", "null", "Null", "\\N", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"),
+    *("#NULL!", "#NV"),
+)
+# Among numbers or dates these are gaps too, but as categories they may well mean something.
+MISSING_AMONG_NUMBERS = ("-", "--", "---", "–", "—", "..", "...", "none", "nil", "missing", "unknown", "na")
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+_WHOLE_NUMBER = re.compile(r"\+?0*(\d+)(?:[.,]0{1,2})?")
+_WORD_BREAK = re.compile(r"[\s_]+|(?<=[^\W\d])[.-](?=[^\W\d])")
+
+
+def tidy(text: str) -> str:
+    """Return text as it looks: composed accents, single spaces, and nothing that a terminal would obey."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+@functools.lru_cache(maxsize=2**14)
+def category_key(text: str, match_case: bool = False) -> str:
+    """Return what all spellings of one category share. Spreadsheets turn 07 into 7, and 7 into 7.0."""
+    key = tidy(unicodedata.normalize("NFKC", text))
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        return whole[1]
+    return key if match_case else key.casefold().removesuffix(".") or key
+
+
+def name_key(name: str) -> str:
+    """Return what `ChestPain`, `chest_pain` and `Chest Pain` share."""
+    return _WORD_BREAK.sub("", tidy(unicodedata.normalize("NFKC", name)).casefold())
+
+
+def match_names(wanted: Iterable[str], names: Sequence[str], others: Iterable[str] = ()) -> dict[str, str]:
+    """Return the column for each wanted name that has one: spelled alike, or else the only near spelling.
+
+    `others` are names known to be different columns, so that `X` never stands in for a missing `x`.
+    """
+    asked, present = list(wanted), set(names)
+    found = {name: name for name in asked if name in present}
+    if len(found) < len(asked):
+        taken = set(found) | set(others)
+        free = _by_key(name for name in names if name not in taken)
+        for key, seekers in _by_key(name for name in asked if name not in found).items():
+            if len(seekers) == 1 and len(free.get(key, ())) == 1:
+                found[seekers[0]] = free[key][0]
+    return found
+
+
+def _by_key(names: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        groups.setdefault(name_key(name), []).append(name)
+    return groups
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def quoted(values: Iterable[object], most: int = 5) -> str:
+    """Return the first few values in quotes, for a message."""
+    texts = [str(value) for value in values]
+    shown = ", ".join(repr(text if len(text) <= 40 else text[:39] + "…") for text in texts[:most])
+    return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,0 +1,108 @@
+"""One sheet of a workbook as a table."""
+
+import io
+import logging
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from riskmin._names import unknown
+from riskmin.errors import RiskminError
+from riskmin.io import limits
+from riskmin.io.layout import HEAD_ROWS, Grid, Table, check_width, find_table
+from riskmin.io.source import ReadOptions
+from riskmin.io.words import match_names, name_key, quoted
+
+# It logs a line for every empty column, which Python would print for want of a handler.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
+
+
+def read_workbook(data: bytes, path: str, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    """Return the table on the sheet that was named, or else on the one that has the `wanted` columns."""
+    try:
+        if data.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > limits.FILE_BYTES:
+                    raise RiskminError(f"{path!r} is too large once unpacked: save a part of it as CSV.")
+        book = fastexcel.read_excel(data)
+        sheet = _choose_sheet(book, options.sheet, wanted)
+        table = _read_sheet(book, sheet, options.header, wanted)
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        NotImplementedError,
+        UnicodeError,
+        pl.exceptions.PolarsError,
+    ) as error:
+        raise RiskminError(
+            f"{path!r} is not a workbook that can be read: it may be damaged, locked or another kind of "
+            "archive, so save it again as xlsx or CSV."
+        ) from error
+    if options.sheet is None and len(book.sheet_names) > 1:
+        table.notes.insert(0, f"Read the sheet {sheet!r}; --sheet chooses another.")
+    return table
+
+
+def _cells(book: fastexcel.ExcelReader, sheet: str, n_rows: int | None = None) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string", n_rows=n_rows).to_polars()
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, asked: str | None, wanted: Sequence[str]) -> str:
+    names = book.sheet_names
+    if asked is not None:
+        if found := match_names([asked], names):
+            return found[asked]
+        if asked.isdecimal() and 1 <= int(asked) <= len(names):
+            return names[int(asked) - 1]
+        raise unknown("sheet", asked, names)
+    if len(names) == 1:
+        return names[0]
+    keys = {name_key(name) for name in wanted}
+    merits = {}
+    for name in names:
+        try:
+            rows = [[cell for cell in row if cell] for row in _cells(book, name, HEAD_ROWS).rows()]
+        except fastexcel.FastExcelError:  # A chart has a sheet of its own.
+            continue
+        if any(rows):
+            merits[name] = max(len(keys.intersection(map(name_key, row))) for row in rows)
+    best = [name for name, hits in merits.items() if hits == max(merits.values())]
+    if not best:
+        raise RiskminError("The workbook has no sheet with cells: check the file.")
+    if len(best) > 1:
+        cause = "could hold the table" if merits[best[0]] or not keys else f"lack {quoted(wanted, 3)}"
+        raise RiskminError(f"The sheets {quoted(best)} all {cause}: choose one with --sheet.")
+    return best[0]
+
+
+def _read_sheet(book: fastexcel.ExcelReader, sheet: str, header: int | None, wanted: Sequence[str]) -> Table:
+    cells = _cells(book, sheet)
+    if cells.is_empty():
+        raise RiskminError(f"The sheet {sheet!r} is empty: choose another with --sheet.")
+    check_width(cells.width)
+    # As text, numbers come rounded to nine decimals, which would turn 1e-12 into 0.
+    exact = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    cells = pl.DataFrame(
+        number.cast(pl.String)
+        .zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
+        .alias(text.name)
+        for text, number in zip(cells, exact, strict=True)
+    )
+    table = find_table(Grid(cells, np.arange(1, cells.height + 1)), wanted, header)
+    assert table.lines is not None
+    # A column of true numbers has no decimal mark to puzzle over, whatever the text beside it suggests.
+    first, last = int(table.lines[0]) - 1, int(table.lines[-1])
+    typed = book.load_sheet(
+        sheet, header_row=None, skip_rows=first, n_rows=last - first, schema_sample_rows=None
+    ).to_polars()
+    columns = [
+        column.cast(pl.Float64, strict=False)
+        if typed.dtypes[position].is_numeric() and not column.is_in(["true", "false"]).any()
+        else column
+        for position, column in zip(table.positions, table.frame, strict=True)
+    ]
+    return replace(table, frame=pl.DataFrame(columns))

@@ -1,0 +1,266 @@
+"""Files as people save and type them give the values of the clean file, or a message that names the cure."""
+
+import datetime
+import gzip
+import io
+import sys
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from riskmin import RiskminError
+from riskmin.io import limits
+from riskmin.io.columns import Reading, read_columns
+from riskmin.io.files import read_file
+from riskmin.io.layout import Table
+from riskmin.io.source import ReadOptions
+
+CLEAN = "size,price,town\n1.5,1200,Zürich\n2.25,980,São Paulo\n3,15000,Zürich\n4.5,7,São Paulo\n"
+EXPECTED = {
+    "size": [1.5, 2.25, 3, 4.5],
+    "price": [1200, 980, 15000, 7],
+    "town": ["Zürich", "São Paulo", "Zürich", "São Paulo"],
+}
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = "size;price;town\n1,5;1.200;Zürich\n2,25;980;São Paulo\n3;15.000;Zürich\n4,5;7;São Paulo\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, wanted=("price",), **options):
+        path = tmp_path / "data"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        settled = ReadOptions(**options)
+        table = read_file(str(path), settled, wanted)
+        read.notes = list(table.notes)
+        columns = read_columns(table, dict.fromkeys(table.frame.columns), read.notes, settled)
+        return {name: column.to_list() for name, (_, column) in columns.items()}
+
+    return read
+
+
+def cells(*texts, known=None, **options):
+    notes = []
+    table = Table(pl.DataFrame({"x": list(texts)}, {"x": pl.String}))
+    _, column = read_columns(table, {"x": known}, notes, ReadOptions(**options))["x"]
+    return column.to_list(), " ".join(notes)
+
+
+def workbook(**sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"default_date_format": "dd/mm/yy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for line, row in enumerate(rows):
+                sheet.write_row(line, 0, row)
+    return content.getvalue()
+
+
+def parquet():
+    content = io.BytesIO()
+    pl.DataFrame(EXPECTED, strict=False).write_parquet(content)
+    return content.getvalue()
+
+
+ROWS = [list(EXPECTED), *map(list, zip(*EXPECTED.values(), strict=True))]
+VARIANTS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace("São Paulo", '"São Paulo"').replace(",", "   "),
+    "german": GERMAN,
+    "french": GERMAN.replace(".", "\u202f"),
+    "swiss": GERMAN.replace(".", "'").replace(",", "."),
+    "declared separator": "sep=;\n" + GERMAN,
+    "currency": CLEAN.replace("1200", '"$1,200"').replace("980", "$980").replace("15000", '"$15,000.00"'),
+    "spaced quotes": CLEAN.replace(",", ", ").replace("1200", '"1,200"'),
+    "mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big end": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed ends": CLEAN.replace("\n", "\r\n", 2).rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Prices, by town\nprice\n\n" + CLEAN,
+    "padded title": "Report,,\n,,\n" + CLEAN,
+    "group names": "Flat,Flat,Place\n" + CLEAN,
+    "units": f"{HEADER}\nm2,CHF,\n{BODY}",
+    "totals": CLEAN + "Total,17187,\nSource: the town hall\n",
+    "empty rows": CLEAN.replace("\n3,", "\n\n , ,\n3,") + ",,\n\n",
+    "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "separator after the rows only": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "joined files": CLEAN.replace("\n3,", f"\n{HEADER}\n3,"),
+    "padding": CLEAN.replace(",", " ,\u00a0"),
+    "letter case": CLEAN.replace("15000,Zürich", "15000,zu\u0308rich"),
+    "parquet": parquet(),
+    "xlsx": workbook(Data=ROWS),
+    "xlsx with notes and a title": workbook(Notes=[["See the next sheet"]], Data=[["Report"], [], *ROWS]),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_variant_reads_as_the_clean_file(read, variant):
+    assert read(VARIANTS[variant]) == EXPECTED
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    assert read_file("-", ReadOptions()).frame["price"].to_list() == ["1200", "980", "15000", "7"]
+
+
+def test_options_settle_what_the_file_cannot(read):
+    assert read("a,price\nТверь,1\n".encode("cp1251"), encoding="cp1251")["a"] == ["Тверь"]
+    assert read("1,2\n3,4\n", header=0) == {"column1": [1, 3], "column2": [2, 4]}
+    assert read("a,b\nc,d\n1,2\n", (), header=2) == {"c": [1], "d": [2]}
+    assert read("a:b\n1:2\n", separator=":") == {"a": [1], "b": [2]}
+    assert read("price;b\n1.234;1\n", decimal=",")["price"] == [1234]
+    assert read("price;b\n1.234;1\n", decimal=".")["price"] == [1.234]
+
+
+def test_odd_headers(read):
+    assert read('"a" "price"\n"x" 1 2\n"y" 3 4\n"z" 5 6\n')["price"] == [2, 4, 6]
+    assert read("a,a,price\n1,2,3\n") == {"a": [1], "a_2": [2], "price": [3]}
+    assert read("400,410,price\n1,2,3\n4,5,6\n") == {"400": [1, 4], "410": [2, 5], "price": [3, 6]}
+    assert read("price\n1,5\n\n2,5\n") == {"price": [1.5, None, 2.5]}
+
+
+def test_quotes_and_line_breaks_in_cells(read):
+    table = read('price,item\n1,5" nail\n2,"two\nlines"\n3,"a ""b"", c"\n')
+    assert table == {"price": [1, 2, 3], "item": ['5" nail', "two lines", 'a "b", c']}
+
+
+def test_a_row_of_gaps_is_still_a_row(read):
+    assert read("a,price\nNA,NA\n1,2\n3,4\n5,\n")["a"] == [None, 1, 3, 5]
+
+
+def test_short_rows_pass_only_where_remarks_are_left_off(read):
+    assert read("a,price,remark\n1,2\n3,4,odd\n5,6\n")["price"] == [2, 4, 6]
+    assert "2 short rows" in read.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,price\n", "no rows"),
+        ("a,price,c\n1,2,3\n4,5\n6,7,8\n", "Line 3 has 2 fields but the header has 3"),
+        ("a,price\n1,2\n\n3,4,5\n", "Line 4 has 3 fields"),
+        ('a,price\n1,2\n"3,4\n5,6\n', "line 3 does not end"),
+        ("price;b\n1.234;1\n", "'1.234' in 'price' on line 2 .* --decimal"),
+        ("price\tb\n1,234\t1\n", "--decimal"),
+        ("price,day\n1,01/02/2024\n", "'01/02/2024' .* --date-order"),
+        ("price,day\n1,13/02/2024\n1,14/02/2024\n1,02/13/2024\n1,02/14/2024\n1,15/02/2024\n", "one way"),
+        ("price;b\n1,5;1\n2,5;1\n3.5;1\n4.5;1\n5,5;1\n", "'3.5' .* line 4"),
+        ("a,price\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
+        (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
+        (parquet()[:-20], "Parquet"),
+        (workbook(Data=ROWS)[:-30], "not a workbook"),
+        (workbook(Train=ROWS, Test=ROWS), "'Train', 'Test' .* --sheet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_refusals_name_the_cause(read, content, message):
+    with pytest.raises(RiskminError, match=message):
+        read(content)
+
+
+def test_limits(read, monkeypatch):
+    with pytest.raises(RiskminError, match="50,001 columns and the limit is 50,000"):
+        read("a," * limits.COLUMNS + "price\n1\n")
+    monkeypatch.setattr(limits, "FILE_BYTES", 10_000)
+    with pytest.raises(RiskminError, match="take a sample"):
+        read(gzip.compress(b"a,price\n" + b"1,2\n" * 10_000))
+
+
+def test_workbook_numbers_keep_every_digit(read):
+    rows = [["price", "mixed", "plain", "text", "day"]]
+    rows += [
+        [1.234567890123e-12, 1e-11, 1.234, "1,5", datetime.date(2024, 2, 1)],
+        [2.5, "?", 2.345, "2,5", None],
+    ]
+    assert read(workbook(One=ROWS, Two=rows), sheet="two") == {
+        "price": [1.234567890123e-12, 2.5],
+        "mixed": [1e-11, None],
+        "plain": [1.234, 2.345],
+        "text": [1.5, 2.5],
+        "day": [datetime.datetime(2024, 2, 1), None],
+    }
+    with pytest.raises(RiskminError, match="did you mean 'Sales'"):
+        read(workbook(Sales=ROWS), sheet="Sale")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    {
+        **dict.fromkeys(["-1,234.5", "(1,234.50)", "1234.5-", "−1 234.5", "-$1,234.5", "$-1234.5"], -1234.5),
+        **dict.fromkeys(["$(1,234.5)", "-1.2345E+03", "-１２３４．５", "-1234.5 €", "EUR -1234.5"], -1234.5),
+        **{"12,34,567.5": 1234567.5, "12.5%": 12.5, ".5": 0.5, "+5.": 5},
+        **dict.fromkeys(["", "NA", "?", ".", "#N/A", "n/a", "-", "NaN", "None", "#DIV/0!", "NULL"]),
+    }.items(),
+)
+def test_numbers(text, value):
+    values, notes = cells("0.25", "3", text)
+    assert values == [0.25, 3, value]
+    assert "not being a number" not in notes
+
+
+@pytest.mark.parametrize("stray", ["about 5", "5k", "<0.1", "inf", "1,23,4", "(5", "1e999"])
+def test_a_stray_word_is_a_noted_gap(stray):
+    values, notes = cells("1.5", "2", stray, "4")
+    assert values == [1.5, 2, None, 4]
+    assert f"{stray!r} on row 3" in notes
+
+
+def test_codes_with_words_become_categories_with_a_note():
+    values, notes = cells(*["0", "1", "2", "3+"] * 5)
+    assert values[:4] == ["0", "1", "2", "3+"]
+    assert "as categories" in notes and "'3+'" in notes
+
+
+@pytest.mark.parametrize("labels", [("1. No", "2. Yes"), ("4th", "5th"), ("A1", "A2"), ("None", "-", "Na")])
+def test_labels_stay_labels(labels):
+    assert cells(*labels * 3) == ([*labels * 3], "")
+
+
+def test_a_shared_unit_is_dropped():
+    assert cells("1 year", "2 years", "10 years")[0] == [1, 2, 10]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "2024-01-31 18:30",
+            "2024/1/31T18:30:00Z",
+            "31/01/2024 6:30 PM",
+            "1/31/24 18:30",
+            "31.01.2024 18:30",
+        ),
+        *("31 Jan 2024 18:30", "January 31, 2024 18:30", "31-Jan-24 18:30", "2024-01-31T13:00:00.000-05:30"),
+    ],
+)
+def test_dates(text):
+    assert cells(text)[0] == [datetime.datetime(2024, 1, 31, 18, 30)]
+
+
+def test_a_doubtful_date_follows_its_column_an_option_or_training():
+    february = datetime.datetime(2024, 2, 1)
+    assert cells("01/02/2024", "13/02/2024")[0][0] == february
+    assert cells("02/01/2024", date_order="mdy")[0] == [february]
+    assert cells("01/02/2024", known=Reading("x", "date", "dmy"))[0] == [february]
+
+
+def test_a_column_is_read_as_in_training():
+    assert cells("1.234", known=Reading("x", "number", ",", magnitude=2000))[0] == [1234]
+    assert cells("1,234", known=Reading("x", "number", ",", magnitude=2))[0] == [1.234]
+    assert cells("1", "2", known=Reading("x", "category"))[0] == ["1", "2"]
+    assert cells("12%", known=Reading("x", "number", magnitude=0.3))[0] == [0.12]
+    assert cells("12%", known=Reading("x", "number", magnitude=30))[0] == [12]
+    assert cells("0.5", known=Reading("x", "number", unit="%", magnitude=30))[0] == [50]
+    with pytest.raises(RiskminError, match="--decimal"):
+        cells("1,234", known=Reading("x", "number", ".", magnitude=2), separator=";")
+    with pytest.raises(RiskminError, match="convert it"):
+        cells("$5", known=Reading("x", "number", unit="€"))
+    with pytest.raises(RiskminError, match="held numbers in training, but row 1 has 'low'"):
+        cells("low", "high", known=Reading("x", "number"))
