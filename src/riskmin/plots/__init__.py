@@ -1,1 +1,26 @@
-"""Part of riskmin."""
+"""Plots that take and return Matplotlib axes.
+
+Given `ax` (or `axes`, for a plot of several panels), a plot draws there and leaves pyplot alone. Without
+it, pyplot makes a new figure. Names of columns and classes are always shown as they are, never as formulas.
+"""
+
+from riskmin.plots.lessons import bias_variance, bound_and_gap, double_descent, losses, shattering
+from riskmin.plots.margins import boundary, budgets
+from riskmin.plots.predictions import confusion, residuals, roc
+from riskmin.plots.tuning import coefficient_path, learning_curve, validation_curve
+
+__all__ = [
+    "bias_variance",
+    "bound_and_gap",
+    "boundary",
+    "budgets",
+    "coefficient_path",
+    "confusion",
+    "double_descent",
+    "learning_curve",
+    "losses",
+    "residuals",
+    "roc",
+    "shattering",
+    "validation_curve",
+]

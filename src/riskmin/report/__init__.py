@@ -1,1 +1,5 @@
-"""Part of riskmin."""
+"""One self-contained HTML page that explains a fitted model."""
+
+from riskmin.report.page import render_report
+
+__all__ = ["render_report"]

@@ -7,6 +7,8 @@ from riskmin.theory.counts import cover_count, growth_function, sauer_bound, vc_
 from riskmin.theory.decomposition import bias_variance, decompose
 from riskmin.theory.descent import double_descent
 from riskmin.theory.distributions import Distribution, LinearGaussian, NoisyInterval, NoisySine, TwoGaussians
+from riskmin.theory.learning import learning_curve
+from riskmin.theory.margin import margin_bound
 from riskmin.theory.memorizers import GaussianKernel, NearestNeighbor
 from riskmin.theory.polynomials import Halfspaces, PolynomialSigns
 from riskmin.theory.shattering import find_shattered, restriction, shatters
@@ -36,6 +38,8 @@ __all__ = [
     "find_shattered",
     "growth_function",
     "kfold_bias_variance",
+    "learning_curve",
+    "margin_bound",
     "restriction",
     "risk",
     "rows_needed",

@@ -67,6 +67,7 @@ def _without_penalty(fitted: Any, distribution: Distribution) -> list[Any]:
 def _ours_without_penalty(fitted: Any, distribution: Distribution) -> list[Any]:
     from riskmin.estimators.erm import ERMClassifier, ERMRegressor
     from riskmin.hypotheses import resolve_hypothesis
+    from riskmin.penalties import Roughness
 
     listed = getattr(fitted, "hypothesis", None)
     offered = listed if isinstance(listed, list | tuple) else [fitted.hypothesis_]
@@ -83,7 +84,10 @@ def _ours_without_penalty(fitted: Any, distribution: Distribution) -> list[Any]:
 
     learners = []
     for hypothesis in hypotheses:
-        if hypothesis.name in ("linear", "spline"):
+        if hypothesis.name == "spline" and getattr(fitted.penalty_, "order", None) == 1:
+            # This penalty brings a basis of its own, so it stays, with a negligible weight.
+            learners.append(plain(hypothesis).set_params(penalty=Roughness(order=1), alpha=1e-10))
+        elif hypothesis.name in ("linear", "spline"):
             learners.append(plain(hypothesis))
         elif hypothesis.name == "poly":
             # The kernel spans these monomials, and a fit to them needs no Gram matrix of all the rows.

@@ -7,6 +7,7 @@ value. Either way the order of floats is kept. Integers, decimals and fractions 
 
 import functools
 import math
+from collections.abc import Set
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
@@ -49,7 +50,7 @@ def as_points(points: Any, columns: int | None = None) -> Array:
     if isinstance(points, np.ndarray) and points.dtype.kind == "f" and np.isfinite(points).all():
         array = points.astype(float, copy=False)
     else:
-        given = np.array(points, dtype=object)
+        given = np.array(list(points) if isinstance(points, Set) else points, dtype=object)
         if given.ndim and any(isinstance(value, list | tuple | np.ndarray) for value in given.flat):
             raise RiskminError("The points must all have the same number of coordinates.")
         values = [rational(value) for value in given.flat]

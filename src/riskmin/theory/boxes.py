@@ -5,6 +5,8 @@ with the fewest errors is found by one pass over the sorted rows, so these are a
 the 0-1 loss exactly, which is what the VC bound and the error decomposition are usually stated for.
 """
 
+import functools
+import itertools
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -45,13 +47,26 @@ class Box:
         )
 
 
+@functools.lru_cache(maxsize=64)
+def _room(rows: Rows) -> list[Fraction]:
+    """Return half the least step in each coordinate. A box can grow by that and take in no other point."""
+    steps = [
+        [b - a for a, b in itertools.pairwise(sorted(set(values)))] for values in zip(*rows, strict=True)
+    ]
+    return [min(column, default=Fraction(1)) / 2 for column in steps]
+
+
 def _tightest_box(points: Any, labels: Any, columns: int, *, bounded: bool = True) -> Box | None:
     rows = exact(points, columns)
     wanted = as_labels(labels, len(rows))
     ones = [row for row, label in zip(rows, wanted, strict=True) if label]
-    low = tuple(min((row[column] for row in ones), default=math.inf) for column in range(columns))
-    high = tuple(map(max, zip(*ones, strict=True))) if ones and bounded else (math.inf,) * columns
-    box = Box(low, high)
+    if not ones:
+        return Box((math.inf,) * columns, (math.inf,) * columns)
+    sides = list(zip(zip(*ones, strict=True), _room(rows), strict=True))
+    box = Box(
+        tuple(min(values) - room for values, room in sides),
+        tuple(max(values) + room if bounded else math.inf for values, room in sides),
+    )
     return box if box.labels(rows) == wanted else None
 
 

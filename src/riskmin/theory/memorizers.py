@@ -38,12 +38,9 @@ def _narrow_gamma(centres: Rows) -> Fraction:
 @functools.lru_cache(maxsize=32)
 def _bumps(rows: Rows, centres: Rows, gamma: Fraction) -> Array:
     """Return the kernel values, with each row divided by its largest so that none underflows as a whole."""
-    lines = _squared_distances(rows, centres)
-    exponents = [
-        [float(min(gamma * (gap - least), 800)) for gap in line]
-        for line, least in zip(lines, map(min, lines), strict=True)
-    ]
-    return np.exp(-np.array(exponents).reshape(len(rows), len(centres)))
+    gaps = np.array(_squared_distances(rows, centres), dtype=object).reshape(len(rows), len(centres))
+    exponents = np.minimum((gaps - gaps.min(axis=1, keepdims=True)) * gamma, 800)
+    return np.asarray(np.exp(-exponents.astype(float)))
 
 
 @dataclass(frozen=True)
@@ -69,8 +66,12 @@ class BumpSign:
     gamma: Fraction
 
     def __call__(self, points: Any) -> Array:
+        return np.asarray(self.heights(points) > 0, dtype=int)
+
+    def heights(self, points: Any) -> Array:
+        """Return the sum at each point, over the largest bump there."""
         bumps = _bumps(exact(points, len(self.centres[0])), self.centres, self.gamma)
-        return np.asarray(bumps @ (2 * np.array(self.labels) - 1) > 0, dtype=int)
+        return np.asarray(bumps @ (2 * np.array(self.labels) - 1))
 
     def __str__(self) -> str:
         return f"the sign of one bump on each point, with gamma = {show(self.gamma)}"

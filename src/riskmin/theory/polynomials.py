@@ -44,6 +44,14 @@ def _features(rows: Rows, p: int, degree: int) -> Integers:
     )
 
 
+@functools.lru_cache(maxsize=64)
+def _level_features(rows: Rows, p: int, degree: int) -> Integers:
+    """Return the monomials with one factor for all points, so that a surface keeps as clear of each."""
+    features = _features(rows, p, degree)
+    common = math.lcm(*(row[0] for row in features))
+    return tuple(tuple(value * (common // row[0]) for value in row) for row in features)
+
+
 @dataclass(frozen=True)
 class PolynomialSign:
     """The function that is 1 where a polynomial is positive.
@@ -59,7 +67,16 @@ class PolynomialSign:
         rows = _features(exact(points, self.p), self.p, self.degree)
         return np.array([sum(map(mul, row, self.coefficients)) > 0 for row in rows], dtype=int)
 
+    def heights(self, points: Any) -> Array:
+        """Return the polynomial at some points, over its largest size there. Plots trace its zero."""
+        rows = _features(exact(points, self.p), self.p, self.degree)
+        values = [Fraction(sum(map(mul, row, self.coefficients)), row[0]) for row in rows]
+        largest = max(map(abs, values)) or 1
+        return np.array([float(value / largest) for value in values])
+
     def __str__(self) -> str:
+        if not any(self.coefficients[1:]):
+            return f"{int(self.coefficients[0] > 0)} everywhere"
         text = ""
         for coefficient, term in zip(self.coefficients, _monomials(self.p, self.degree), strict=True):
             size = [str(Decimal(abs(coefficient)))] if abs(coefficient) != 1 or not term else []
@@ -89,10 +106,14 @@ class PolynomialSigns(HypothesisClass):
         check_count("degree", self.degree)
 
     def find_member(self, points: Array, labels: Array) -> PolynomialSign | None:
-        rows = _features(exact(points, self.p), self.p, self.degree)
+        rows = _level_features(exact(points, self.p), self.p, self.degree)
         wanted = as_labels(labels, len(rows))
+        if len(set(wanted)) < 2:
+            return PolynomialSign(
+                self.p, self.degree, (2 * any(wanted) - 1,) + (0,) * (self._dimension() - 1)
+            )
         # Asking for strict signs loses nothing: lowering the constant a little moves a zero off the surface.
-        weights = separate(rows, wanted) if rows else (1,) + (0,) * (self._dimension() - 1)
+        weights = separate(rows, wanted)
         return None if weights is None else PolynomialSign(self.p, self.degree, weights)
 
     def _columns(self) -> int:

@@ -6,6 +6,7 @@ counts, so a "yes" never rests on the class's word.
 """
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +66,13 @@ def checked_member(cls: HypothesisClass, points: Array, labeling: Labeling) -> M
     return member
 
 
-def _enumerable(cls: HypothesisClass, points: Any, max_points: int) -> Array:
+def labelings(n: int) -> Iterator[Labeling]:
+    """Yield all labelings of `n` points, counting up from all zeros."""
+    return itertools.product((0, 1), repeat=n)
+
+
+def enumerable(cls: HypothesisClass, points: Any, max_points: int) -> Array:
+    """Return the points as a class is given them, unless there are too many."""
     array = as_points(points, check_class(cls)._columns()).copy()
     if len(array) > check_count("max_points", max_points):
         raise RiskminError(
@@ -93,7 +100,7 @@ def restriction(cls: HypothesisClass, points: Any, *, max_points: int = MAX_POIN
     >>> sorted(restriction(Thresholds(), [1, 2, 3]))
     [(0, 0, 0), (0, 0, 1), (0, 1, 1), (1, 1, 1)]
     """
-    array = _enumerable(cls, points, max_points)
+    array = enumerable(cls, points, max_points)
     found: list[Labeling] = [()]
     # A labeling is possible only if its start is, so the work follows the size of the answer, not 2ⁿ.
     for size in range(1, len(array) + 1):
@@ -109,13 +116,13 @@ def shatters(cls: HypothesisClass, points: Any, *, max_points: int = MAX_POINTS)
     --------
     >>> from riskmin.theory import Intervals, shatters
     >>> print(shatters(Intervals(), [1, 2]).members[0, 1])
-    1 where 2 ≤ x ≤ 2
+    1 where 1.5 ≤ x ≤ 2.5
     >>> print(shatters(Intervals(), [1, 2, 3]))
     Not shattered: no member gives the labeling (1, 0, 1).
     """
-    array = _enumerable(cls, points, max_points)
+    array = enumerable(cls, points, max_points)
     members = {}
-    for labeling in itertools.product((0, 1), repeat=len(array)):
+    for labeling in labelings(len(array)):
         member = checked_member(cls, array, labeling)
         if member is None:
             return Shattering(array, {}, labeling)

@@ -1,0 +1,131 @@
+"""The verdict in plain words. Each answer gives the figures that it rests on."""
+
+import math
+from dataclasses import dataclass
+
+from riskmin.assessment.result import Assessment
+from riskmin.report.probes import Probes
+
+# A difference must be this share of the error before it is worth a reader's while.
+_WORTHWHILE = 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A question, its short answer, the reason, and a tone: "good", "bad" or "plain"."""
+
+    question: str
+    answer: str
+    reason: str
+    tone: str
+
+
+def figure(value: float, metric: str) -> str:
+    """Return a score as the page writes it."""
+    if not math.isfinite(value):
+        return "unknown"
+    if metric == "error":
+        return f"{100 * value:.{1 if value == 0 or value >= 0.01 else 2}f}%"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.3g}".rstrip(".")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the verdict may use."""
+
+    assessment: Assessment
+    training: float
+    baseline: float
+    probes: Probes
+    rows: int
+
+    def findings(self) -> list[Finding]:
+        return [self._useful(), self._overfit(), self._underfit(), self._more_rows()]
+
+    def _risk(self, score: float) -> float:
+        """Return a score so that lower is better and 0 is perfect."""
+        return 1 - score if self.assessment.metric == "auc" else score
+
+    def _say(self, score: float) -> str:
+        return figure(score, self.assessment.metric)
+
+    def _risks(self) -> tuple[float, float, float]:
+        """Return the low end, the estimate and the high end on that scale."""
+        low, high = sorted(map(self._risk, (self.assessment.low, self.assessment.high)))
+        return low, self._risk(self.assessment.estimate), high
+
+    def _has_gap(self) -> bool:
+        """Say whether the training score lies outside the interval, by enough to matter."""
+        low, estimate, _ = self._risks()
+        return self._risk(self.training) < min(low, (1 - 2 * _WORTHWHILE) * estimate)
+
+    def _useful(self) -> Finding:
+        question, (low, _, high) = "Is it better than a constant guess?", self._risks()
+        both = (
+            f"On new data it scores {self._say(self.assessment.estimate)}, "
+            f"against {self._say(self.baseline)} for the best constant"
+        )
+        if high < self._risk(self.baseline):
+            return Finding(question, "Yes", f"{both}, and its whole interval is better than that.", "good")
+        if low > self._risk(self.baseline):
+            return Finding(question, "No, it is worse", f"{both}. Do not rely on it.", "bad")
+        return Finding(question, "Not clearly", f"{both}, which lies within its interval.", "bad")
+
+    def _overfit(self) -> Finding:
+        question, estimate = "Does it overfit?", self._risks()[1]
+        both = (
+            f"It scores {self._say(self.training)} on the rows that it learned from, "
+            f"and {self._say(self.assessment.estimate)} on new ones"
+        )
+        if not self._has_gap():
+            return Finding(question, "No sign of it", f"{both}: too close to call a gap.", "good")
+        seen = self._risk(self.training)
+        if estimate - seen < 0.25 * (self._risk(self.baseline) - seen):
+            return Finding(question, "A little", f"{both}. Most of what it learned carries over.", "plain")
+        advice = "Much of what it learned does not carry over: try a stronger penalty or fewer columns."
+        return Finding(question, "Yes", f"{both}. {advice}", "bad")
+
+    def _underfit(self) -> Finding:
+        question, rivals = "Does it underfit?", self.probes.rivals
+        if not rivals:
+            return Finding(question, "Not tested", "No more flexible model could be tried.", "plain")
+        better = [
+            rival
+            for rival in rivals
+            if self._risk(rival.own_score) - self._risk(rival.score)
+            > max(2.5 * rival.se, _WORTHWHILE * self._risk(rival.own_score))
+        ]
+        if better:
+            best = min(better, key=lambda rival: self._risk(rival.score) / self._risk(rival.own_score))
+            reason = (
+                f"With {best.words} the held-out score was {self._say(best.score)} instead of "
+                f"{self._say(best.own_score)}, both learning from {best.rows:,} rows."
+            )
+            return Finding(question, "Yes", reason, "bad")
+        tried = " or with ".join(rival.words for rival in rivals)
+        reason = f"It did not do clearly better with {tried}. Other columns might still help."
+        return Finding(question, "No sign of it", reason, "good")
+
+    def _more_rows(self) -> Finding:
+        question, curve = "Would more rows help?", self.probes.curve
+        falling, trend = False, ""
+        # A curve that stops far short of the table says little about going beyond it.
+        if curve is not None and len(curve.sizes) > 1 and 2 * curve.sizes[-1] >= self.rows:
+            before, after = curve.held_out[-2:]
+            gain = self._risk(before) - self._risk(after)
+            falling = gain > max(math.hypot(before.se, after.se), _WORTHWHILE * self._risk(before))
+            trend = (
+                f"From {curve.sizes[-2]:,} to {curve.sizes[-1]:,} rows the held-out score went "
+                f"from {self._say(before)} to {self._say(after)}. "
+            )
+        if falling:
+            return Finding(question, "Probably", f"{trend}It is still improving.", "plain")
+        floor = f"More rows would bring it towards the training score, {self._say(self.training)}"
+        if self._has_gap():
+            return Finding(question, "Perhaps", f"{trend}{floor}, but seldom all the way.", "plain")
+        low, estimate, _ = self._risks()
+        if min(estimate - low, estimate - self._risk(self.training)) > 4 * _WORTHWHILE * estimate:
+            return Finding(question, "Perhaps", f"{trend}{floor}, and would narrow the interval.", "plain")
+        return Finding(
+            question, "Not much, for this model", f"{trend}{floor}, which is close already.", "plain"
+        )

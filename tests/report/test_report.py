@@ -1,0 +1,154 @@
+import base64
+import os
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_iris
+from sklearn.pipeline import make_pipeline
+
+import riskmin as rm
+from riskmin import theory
+from riskmin.assessment import evaluate
+from riskmin.assessment.sample import make_sample
+from riskmin.report import probes, render_report
+from riskmin.report.verdict import figure
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.html, self.tags, self.addresses, self.images, self.pieces = html, set(), [], {}, []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.add(tag)
+        self.addresses += [attributes[name] for name in ("src", "href") if name in attributes]
+        if tag == "img":
+            svg = ElementTree.fromstring(base64.b64decode(attributes["src"].split(",")[1]))
+            self.images[attributes["alt"]] = [node.text for node in svg.iter() if node.tag.endswith("text")]
+
+    def handle_data(self, data):
+        self.pieces += [data.strip()] * bool(data.strip())
+
+    def after(self, text):
+        return self.pieces[self.pieces.index(text) + 1]
+
+
+def report(model, X, y, baseline, target="y", notes=(), metric=None, method="corrected-t", **rows):
+    assessment = rm.assess(
+        model, X, y, metric=metric, method=method, cv=10 if method != "holdout" else None, **rows
+    )
+    weights = {"sample_weight": rows["sample_weight"]} if "sample_weight" in rows else {}
+    training = evaluate(model.fit(X, y, **weights), X, y, metric=metric, **weights).estimate
+    figures = {"assessment": assessment, "training_error": training, "baseline": baseline}
+    return Page(render_report(model, X, y, target=target, notes=notes, **figures, **rows))
+
+
+def test_the_page_loads_nothing_and_names_stay_text():
+    X, y = theory.TwoGaussians().sample(120)
+    table, labels = pl.DataFrame({"<script>": X[:, 0], "$x_1$": X[:, 1]}), np.array(["<b>", "数$\\frac$"])[y]
+    model = make_pipeline(rm.TableEncoder(), rm.ERMClassifierCV(alphas=4))
+    page = report(model, table, labels, 0.5, "</title><script>", ["<img src=x> {{ 7 * 7 }}"])
+    assert not page.tags & {"script", "b", "iframe", "object"}
+    assert all(address.startswith("data:") for address in page.addresses)
+    assert not re.search(r"https?:|url\(|@import", page.html)
+    assert {"Predicting </title><script>", "<img src=x> {{ 7 * 7 }}", "<script>", "$x_1$"} <= set(page.pieces)
+    assert len(page.images) == 6
+    assert {"<script>", "$x_1$"} <= set(page.images["Coefficient path"]) & set(page.images["Boundary"])
+    assert {"<b>", "数$\\frac$"} <= set(page.images["Confusion matrix"])
+    assert page.after("Status") == "optimal" and page.after("Of a constant guess") == "50.0%"
+
+
+def verdict(page):
+    questions = ["Is it better than a constant guess?", "Does it overfit?", "Does it underfit?"]
+    return [page.after(question) for question in [*questions, "Would more rows help?"]]
+
+
+def test_a_line_through_a_wave_underfits():
+    X, y = theory.NoisySine().sample(600)
+    page = report(rm.ERMRegressor(), X, y, y.var())
+    assert verdict(page) == ["Yes", "No sign of it", "Yes", "Not much, for this model"]
+    assert list(page.images) == ["Residuals", "Learning curve"]
+
+
+def test_noise_that_no_model_can_predict_is_not_called_underfitting():
+    X, y = theory.LinearGaussian(3, noise=1.5).sample(1000)
+    page = report(rm.ERMRegressor(), X, y, y.var())
+    assert verdict(page) == ["Yes", "No sign of it", "No sign of it", "Not much, for this model"]
+
+
+def test_too_strong_a_penalty_underfits():
+    X, y = theory.LinearGaussian(3, noise=0.3).sample(200)
+    assert report(rm.ERMRegressor(alpha=5.0), X, y, y.var()).after("Does it underfit?") == "Yes"
+
+
+def test_many_columns_overfit_and_want_more_rows():
+    X, y = theory.LinearGaussian(60).sample(120)
+    assert verdict(report(rm.ERMRegressor(), X, y, y.var()))[1:] == ["Yes", "No sign of it", "Probably"]
+
+
+@pytest.mark.parametrize(("distance", "answer"), [(0, "Not clearly"), (3, "Yes")])
+def test_a_higher_auc_is_better(distance, answer):
+    X, y = theory.TwoGaussians(3, distance).sample(150)
+    assert verdict(report(rm.ERMClassifier(), X, y, 0.5, metric="auc"))[0] == answer
+
+
+def test_weights_groups_many_classes_and_a_holdout():
+    X, y = load_iris(return_X_y=True)
+    rows = {"sample_weight": np.arange(150) % 3, "groups": np.arange(150) % 25}
+    page = report(rm.SVC(), X, y, 2 / 3, method="holdout", **rows)
+    assert list(page.images) == ["Confusion matrix", "ROC curve", "Learning curve"]
+    assert "Learned from 100 rows" in page.html
+
+
+@pytest.mark.parametrize(
+    ("model", "prepare"),
+    [
+        (rm.ERMClassifier(penalty=None), np.asarray),
+        (rm.ERMClassifier(penalty=rm.Firth()), np.asarray),
+        (rm.ERMClassifier(hypothesis="spline"), np.asarray),
+        (rm.ERMClassifier(hypothesis="precomputed"), lambda X: X @ X.T),
+        (rm.ERMClassifierCV(penalty="l1", alphas=3), sparse.csr_array),
+        (rm.ERMRegressor(loss="poisson"), np.asarray),
+        (rm.LassoCV(alphas=3), np.asarray),
+    ],
+)
+def test_every_kind_of_model_gets_a_page(model, prepare):
+    X, y = theory.TwoGaussians(3, 1.5).sample(80)
+    page = report(model, prepare(X), y, 0.5, method="holdout")
+    assert page.after("Status") == model.certificate_.status and "Learning curve" in page.images
+    assert not {"nan", "None"} & set(page.pieces)
+
+
+def test_refits_take_a_bounded_number_of_rows():
+    X, y = theory.LinearGaussian(2).sample(60_000)
+    found = probes.probe(rm.ERMRegressor().fit(X, y), make_sample(X, y, None, None), "mse", 1)
+    assert found.curve.sizes[-1] == 20_000 and [rival.rows for rival in found.rivals] == [20_000, 1500]
+
+
+def test_figures_are_readable():
+    assert [figure(value, "error") for value in (0, 0.0012, 0.25)] == ["0.0%", "0.12%", "25.0%"]
+    assert [figure(value, "mse") for value in (0.5, 123.4, 12345.6)] == ["0.500", "123", "12,346"]
+
+
+def test_it_is_silent_without_a_home_to_write_in(tmp_path):
+    (tmp_path / "home").touch()  # Nothing can be made inside a file, even by root.
+    code = """
+from riskmin.report.pictures import _picture, quiet_matplotlib
+with quiet_matplotlib():
+    print(_picture("", "", lambda ax: ax.set_title("数")).source[:18])
+"""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "MPL"))}
+    environment["HOME"] = str(tmp_path / "home")
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False
+    )
+    assert (done.stdout, done.stderr) == ("data:image/svg+xml\n", "")
