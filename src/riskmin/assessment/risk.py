@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
+from sklearn import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,6 +21,8 @@ from riskmin.assessment.study import make_study, settle_metric
 from riskmin.assessment.summary import summarize
 from riskmin.assessment.tasks import Outcome, run_splits
 from riskmin.errors import RiskminError
+from riskmin.estimators.base import Estimator
+from riskmin.estimators.validation import read_rows
 from riskmin.selection.metrics import Metric
 
 
@@ -143,6 +146,8 @@ def _resample(
     study = make_study(estimators, sample, metric)
     for estimator in estimators:
         check_inner_splits(estimator)
+        if isinstance(estimator, Estimator):  # Inside a split, a bad cell would be named by the wrong row.
+            read_rows(clone(estimator), sample.X, reset=True)
     plan = make_plan(study, method, cv, random_state)
     if plan.method == "bates":
         fits = len(plan.splits) * len(estimators)

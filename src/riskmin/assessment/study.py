@@ -1,6 +1,6 @@
 """What every split shares: the estimators, the rows, and how a prediction is scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from riskmin._types import Array
 from riskmin.assessment.models import is_for_classes, layers
 from riskmin.assessment.sample import Sample, encode, numbers
 from riskmin.errors import RiskminError
+from riskmin.estimators.validation import class_factors
 from riskmin.selection.metrics import Metric, check_metric
 
 
@@ -88,10 +89,10 @@ def _classes(y: Array, used: Array, known: Array | None) -> tuple[Array, Array]:
 
 
 def _class_factors(class_weight: Any, classes: Array, truth: Array, weights: Array) -> Array:
-    if isinstance(class_weight, Mapping):
-        return np.array([class_weight.get(label, 1.0) for label in classes.tolist()], dtype=float)
     totals = np.bincount(truth, weights, minlength=len(classes))
-    return np.divide(1.0, totals, out=np.zeros(len(classes)), where=totals > 0)
+    # A forest's "balanced_subsample" is balanced too, and no row reads the factor of an absent class.
+    class_weight = "balanced" if str(class_weight) == "balanced_subsample" else class_weight
+    return class_factors(class_weight, classes, np.where(totals > 0, totals, 1.0))
 
 
 def _check_metric(metric: str | Metric, estimators: Sequence[Any], classes: Array | None) -> None:

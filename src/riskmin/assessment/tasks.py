@@ -87,6 +87,10 @@ def _fit(study: Study, which: int, train: Array) -> Any:
     if study.classes is not None and np.ptp(study.truth[train]) == 0:
         return DummyClassifier().fit(X, y)  # Most classifiers refuse one class, and all would predict it.
     model = clone(study.estimators[which])
+    learner = layers(model)[-1]
+    if isinstance(factors := getattr(learner, "class_weight", None), dict):
+        present = set(y.tolist())  # A weight for a class that this split lacks would be refused.
+        learner.set_params(class_weight={label: factors[label] for label in factors if label in present})
     arguments = {} if sample.groups is None else route_groups(model, y, sample.groups[train])
     if sample.weights is not None:
         arguments |= dict.fromkeys(weight_arguments(model), sample.weights[train])
