@@ -4,7 +4,7 @@
 
 Every case has at most 5,000 rows, so `auto` is `corrected-t`, whose target is the procedure's mean risk at
 90% of the rows. The truth is that mean: each data set's model is scored on 20,000 fresh rows of its own.
-The naive interval beside it is the mean ± 2·SE over the ten folds of a nested cross-validation.
+The naive interval beside it is the mean ± 2·SE over the five folds of a nested cross-validation.
 It runs on one core, prints a Markdown row as each case ends, and exits with 1 if a case misses its mark.
 """
 
@@ -23,11 +23,11 @@ from sklearn.preprocessing import FunctionTransformer
 import riskmin as rm
 
 SLOPES = np.array([0.8, 0.5, -0.33, 0.0, 0.0])
-FRESH_ROWS, GROUP_SIZE, FOLDS = 20_000, 6, 10
+FRESH_ROWS, GROUP_SIZE, FOLDS = 20_000, 6, 5
 
 
 def classifier():
-    return rm.ERMClassifierCV(alphas=[0.3, 0.03, 0.003], cv=3, n_jobs=1)
+    return rm.ERMClassifierCV(alphas=[0.1, 0.003], cv=3, n_jobs=1)
 
 
 def lasso():
@@ -66,7 +66,10 @@ CASES = {
     "minority": Case(classifier, partial(labels, strength=1.5, shift=-3.0), 300),
     "groups": Case(classifier, grouped, 300),
 }
-TIES = {"tie-classifier": Case(classifier, labels, 200), "tie-lasso": Case(lasso, numbers, 200)}
+TIES = {
+    "tie-classifier": Case(partial(rm.ERMClassifier, n_jobs=1), labels, 200),
+    "tie-lasso": Case(lasso, numbers, 200),
+}
 
 
 def generators(name, sets):
@@ -77,13 +80,14 @@ def one_data_set(case, generator):
     """Return the estimate and its interval, the naive interval, and the true risk of one model."""
     X, y, groups = case.draw(generator, case.rows)
     result = rm.assess(case.learner(), X, y, groups=groups, n_jobs=1)
-    folds = []
+
+    def fit(rows):
+        return case.learner().fit(X[rows], y[rows], groups=None if groups is None else groups[rows])
+
     # The rows come in random order, and a tenth of them holds whole groups.
-    for train, test in KFold(FOLDS).split(X):
-        model = case.learner().fit(X[train], y[train], groups=None if groups is None else groups[train])
-        folds.append(risk_of(model, X[test], y[test]))
+    folds = [risk_of(fit(train), X[test], y[test]) for train, test in KFold(FOLDS).split(X)]
     naive = np.mean(folds) + np.array([-2, 2]) * np.std(folds, ddof=1) / np.sqrt(FOLDS)
-    truth = risk_of(model, *case.draw(generator, FRESH_ROWS)[:2])
+    truth = risk_of(fit(slice(case.rows * 9 // 10)), *case.draw(generator, FRESH_ROWS)[:2])
     return result.estimate, result.low, result.high, *naive, truth
 
 
