@@ -1,11 +1,15 @@
 """Checks on the names and numbers that users type, with messages that name the cure."""
 
+import dataclasses
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
+from typing import Any, TypeVar
 
 from riskmin.errors import RiskminError
+
+Part = TypeVar("Part")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> RiskminError:
@@ -39,3 +43,30 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least:
         return int(value)
     raise RiskminError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def resolve(kind: str, given: object, table: Mapping[str, Callable[[], Part]], base: Any) -> Part:
+    """Return the loss, hypothesis or penalty that a name stands for; an instance of `base` is itself."""
+    if isinstance(given, base):
+        return given  # type: ignore[no-any-return]
+    if isinstance(given, type) and issubclass(given, base):
+        raise RiskminError(f"The {kind} must be an object, not a class: write {given.__name__}().")
+    if isinstance(given, str) and given in table:
+        return table[given]()
+    raise unknown(kind, given, table)
+
+
+def describe(part: Any) -> str:
+    """Return a loss, hypothesis or penalty as the command line spells it, such as `rbf:gamma=0.1`."""
+    if part is None:
+        return "none"
+    settings = []
+    for field in dataclasses.fields(part) if dataclasses.is_dataclass(part) else ():
+        value = getattr(part, field.name)
+        if isinstance(value, float):
+            settings.append(f"{field.name}={value:.4g}")
+        elif dataclasses.is_dataclass(value):
+            settings.append(f"{field.name}={describe(value).replace(':', ',', 1)}")
+        elif isinstance(value, int | str):
+            settings.append(f"{field.name}={value}")
+    return f"{part.name}:{','.join(settings)}" if settings else str(part.name)

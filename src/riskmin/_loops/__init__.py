@@ -1,1 +1,1 @@
-"""Part of riskmin."""
+"""Compiled loops: arrays in, arrays out. They know nothing of losses, penalties or kernels."""

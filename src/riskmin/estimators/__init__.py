@@ -1,1 +1,1 @@
-"""Part of riskmin."""
+"""Thin scikit-learn classes over `riskmin.selection`."""

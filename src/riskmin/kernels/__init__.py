@@ -1,1 +1,14 @@
-"""Part of riskmin."""
+"""Kernel functions, and their matrices computed in tiles."""
+
+from riskmin.kernels.functions import (
+    RBF,
+    BaseKernel,
+    Kernel,
+    Laplacian,
+    Points,
+    Polynomial,
+    Precomputed,
+    Sigmoid,
+)
+
+__all__ = ["RBF", "BaseKernel", "Kernel", "Laplacian", "Points", "Polynomial", "Precomputed", "Sigmoid"]

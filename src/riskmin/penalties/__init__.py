@@ -1,1 +1,28 @@
-"""Part of riskmin."""
+"""The penalties, and the table of their names."""
+
+from riskmin._names import resolve
+from riskmin.penalties.firth import Firth
+from riskmin.penalties.separable import ElasticNet, Lasso, Penalty, Ridge, Roughness, Strengths
+
+__all__ = [
+    "PENALTIES",
+    "ElasticNet",
+    "Firth",
+    "Lasso",
+    "Penalty",
+    "Ridge",
+    "Roughness",
+    "Strengths",
+    "resolve_penalty",
+]
+
+PENALTIES: dict[str, type[Penalty]] = {
+    penalty.name: penalty for penalty in (Ridge, Lasso, ElasticNet, Roughness, Firth)
+}
+
+
+def resolve_penalty(penalty: object) -> Penalty | None:
+    """Return the penalty that a name stands for."""
+    if penalty is None or (isinstance(penalty, str) and penalty == "none"):
+        return None
+    return resolve("penalty", penalty, PENALTIES, Penalty)

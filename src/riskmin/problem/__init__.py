@@ -1,1 +1,6 @@
-"""Part of riskmin."""
+"""What is to be minimized, a candidate for its minimizer, and the proof that it is one."""
+
+from riskmin.problem.certificate import Certificate, certify
+from riskmin.problem.problem import Fit, Problem, Stop
+
+__all__ = ["Certificate", "Fit", "Problem", "Stop", "certify"]

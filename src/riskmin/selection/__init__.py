@@ -1,1 +1,1 @@
-"""Part of riskmin."""
+"""From rows and targets to a fitted model: subproblems, folds, grids, metrics and the search."""

@@ -1,0 +1,355 @@
+"""Minimize  ½βᵀKβ + Σ (½ridgeᵢβᵢ² + ε|βᵢ| − targetᵢβᵢ)  over low ≤ β ≤ high, with Σβ = 0 or without.
+
+Each round takes a block of free variables and worst violators (Joachims 1999), solves it roughly by SMO
+with second-order pair selection (Fan, Chen and Lin 2005), and updates the scores Kβ once from the rows
+that changed. Blocks work in the precision of the kernel rows, on residuals that are recentred and
+rescaled from float64 scores, so rounding does not build up from round to round.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from riskmin._jit import jit
+from riskmin._types import Array
+
+CONVERGED, NEEDS_ROWS, OUT_OF_BUDGET, STALLED = range(4)
+LARGEST_BLOCK = 2047  # A position within a block, and the stand-in for the intercept, fit in 11 bits.
+
+
+class Dual(NamedTuple):
+    """The problem. `live` lists the variables whose box is more than the point 0."""
+
+    target: Array
+    ridge: Array
+    low: Array
+    high: Array
+    diagonal: Array
+    live: Array
+    epsilon: float
+    balanced: bool
+
+
+class Rows(NamedTuple):
+    """The kernel rows at hand: row i is `values[slot[i]]`, or missing if its slot is negative."""
+
+    values: Array
+    slot: Array
+    last_used: Array
+    clock: Array
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _tagged(context: Any, value: Any, position: Any) -> Any:
+    """Return an integer that orders like the float `value`, with `position` in its low bits.
+
+    An integer maximum vectorizes, where a floating-point argmax does not.
+    """
+    width = value.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integer = ir.IntType(width)
+        bits = builder.bitcast(arguments[0], integer)
+        sign = builder.lshr(builder.ashr(bits, integer(width - 1)), integer(1))
+        kept = builder.and_(builder.xor(bits, sign), integer(~LARGEST_BLOCK))
+        return builder.or_(kept, builder.trunc(arguments[1], integer))
+
+    return (types.int32 if width == 32 else types.int64)(value, position), generate
+
+
+@jit()
+def _offsets(beta: float, low: float, high: float, epsilon: float) -> tuple[float, float]:
+    """Return what turns a residual into the gain of raising the variable, and the cost of lowering it."""
+    up = -np.inf if beta >= high else (-epsilon if beta >= 0.0 else epsilon)
+    down = np.inf if beta <= low else (epsilon if beta <= 0.0 else -epsilon)
+    return up, down
+
+
+@jit()
+def _measure(dual: Dual, beta: Array, scores: Array, ups: Array, downs: Array) -> tuple[float, float, float]:
+    """Fill in the live variables' gains and costs. Returns an intercept, the gap and the primal."""
+    highest, lowest, total, free = -np.inf, np.inf, 0.0, 0
+    for a in range(dual.live.size):
+        i = dual.live[a]
+        residual = dual.target[i] - scores[i] - dual.ridge[i] * beta[i]
+        up, down = _offsets(beta[i], dual.low[i], dual.high[i], dual.epsilon)
+        ups[a], downs[a] = residual + up, residual + down
+        highest, lowest = max(highest, ups[a]), min(lowest, downs[a])
+        total += ups[a] if up == down else 0.0
+        free += up == down
+    if not dual.balanced:
+        intercept = 0.0
+    elif free:
+        intercept = total / free
+    else:
+        intercept = lowest if highest == -np.inf else highest if lowest == np.inf else (highest + lowest) / 2
+    gap = primal = 0.0
+    for a in range(dual.live.size):
+        i = dual.live[a]
+        residual = dual.target[i] - scores[i] - intercept
+        excess = max(abs(residual) - dual.epsilon, 0.0)
+        best = dual.high[i] if residual > 0.0 else -dual.low[i]
+        if dual.ridge[i] > 0.0:
+            best = min(best, excess / dual.ridge[i])
+        loss = best * (excess - 0.5 * dual.ridge[i] * best)
+        gap += loss - beta[i] * (residual - 0.5 * dual.ridge[i] * beta[i]) + dual.epsilon * abs(beta[i])
+        primal += loss + 0.5 * beta[i] * scores[i]
+    return intercept, gap, abs(primal)
+
+
+@jit()
+def _largest(values: Array, count: int, rank: int) -> float:
+    """Return the value that `rank` of the first `count` values exceed, reordering them (Hoare's FIND)."""
+    first, last = 0, count - 1
+    while first < last:
+        pivot, a, b = values[rank], first, last
+        while a <= b:
+            while values[a] > pivot:
+                a += 1
+            while values[b] < pivot:
+                b -= 1
+            if a <= b:
+                values[a], values[b] = values[b], values[a]
+                a, b = a + 1, b - 1
+        first, last = (a if b < rank else first), (b if rank < a else last)
+    return float(values[rank])
+
+
+@jit()
+def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, scratch: Array) -> int:
+    """Choose up to `quota` more variables, those with the largest sign·gains above `floor`."""
+    count = 0
+    for a in range(gains.size):
+        scratch[count] = sign * gains[a]
+        count += (scratch[count] > floor) & (not chosen[a])
+    if quota <= 0 or count == 0:
+        return 0
+    threshold = _largest(scratch, count, min(quota, count) - 1)
+    ties, taken = quota, 0
+    for a in range(min(quota, count)):
+        ties -= scratch[a] > threshold
+    for a in range(gains.size):
+        value = sign * gains[a]
+        if value >= threshold and not chosen[a] and (value > threshold or ties > 0):
+            ties -= value == threshold
+            chosen[a] = True
+            taken += 1
+    return taken
+
+
+@jit()
+def _choose(
+    dual: Dual, rows: Rows, ups: Array, downs: Array, intercept: float, fresh: int, block: Array
+) -> int:
+    """Fill `block` with the free variables and about `fresh` violators, and return their number."""
+    size = dual.live.size
+    chosen, scratch, recency = np.zeros(size, np.bool_), np.empty(size + 1), np.empty(size)
+    for a in range(size):
+        # If the free variables are too many, those of the last block come first, the worst of them first.
+        slot, violation = rows.slot[dual.live[a]], abs(ups[a] - intercept)
+        recent = slot >= 0 and rows.last_used[slot] == rows.clock[0]
+        recency[a] = violation / (1.0 + violation) + recent if ups[a] == downs[a] else -1.0
+    fresh = min(fresh, block.size // 2)
+    count = _take(recency, 1.0, -0.5, block.size - fresh, chosen, scratch)
+    for sign in (1.0, -1.0):
+        gains = ups if sign > 0 else downs
+        taken = _take(gains, sign, sign * intercept, fresh // 2, chosen, scratch)
+        if taken < min(4, fresh // 2):  # A violator needs a partner, even one that is content.
+            taken += _take(gains, sign, -np.inf, min(4, fresh // 2) - taken, chosen, scratch)
+        count += taken
+    count = 0
+    for a in range(size):
+        if chosen[a]:
+            block[count] = dual.live[a]
+            count += 1
+    return count
+
+
+@jit()
+def _best_partner(row: Array, gain: Any, own: Any, state: Array, tiny: Any) -> int:
+    """Return the variable whose step against the given one gains most."""
+    residuals, down, diagonal = state[0], state[2], state[3]
+    zero = tiny - tiny
+    best = _tagged(zero, 0)
+    for k in range(row.size):
+        violation = gain - residuals[k] - down[k]
+        violation = violation if violation > zero else zero
+        curvature = own + diagonal[k] - row[k] - row[k]
+        curvature = curvature if curvature > tiny else tiny
+        best = max(best, _tagged(violation * violation / curvature, k))
+    return int(best & LARGEST_BLOCK)
+
+
+@jit()
+def _move(first: Array, second: Array, step: Any, state: Array) -> int:
+    """Update the residuals for a step, and return the variable that now gains most from rising."""
+    residuals, up = state[0], state[1]
+    best = _tagged(state.dtype.type(-np.inf), 0)
+    for k in range(first.size):
+        residuals[k] -= step * (first[k] - second[k])
+        best = max(best, _tagged(residuals[k] + up[k], k))
+    return int(best & LARGEST_BLOCK)
+
+
+@jit()
+def _solve_block(
+    dual: Dual,
+    rows: Rows,
+    block: Array,
+    beta: Array,
+    scores: Array,
+    intercept: float,
+    reduction: float,
+    most: float,
+) -> int:
+    """Run SMO on a block until its violation shrinks by `reduction`. Returns the number of steps."""
+    real = rows.values.dtype.type
+    size = block.size
+    # Without an intercept, one more variable with no bounds and no kernel absorbs the constraint Σβ = 0.
+    padded = (size + (not dual.balanced) + 31) // 32 * 32
+    matrix, gathered = np.empty((padded, padded), rows.values.dtype), np.zeros(padded, np.bool_)
+    state, exact = np.zeros((4, padded), rows.values.dtype), np.zeros((4, padded))
+    values, low, high, residuals = exact[0], exact[1], exact[2], exact[3]
+    if not dual.balanced:
+        low[size], high[size] = -np.inf, np.inf
+    highest, lowest, scale = -np.inf, np.inf, 1e-300
+    for k in range(size):
+        i = block[k]
+        values[k], low[k], high[k] = beta[i], dual.low[i], dual.high[i]
+        residuals[k] = dual.target[i] - scores[i] - dual.ridge[i] * beta[i] - intercept
+        state[3, k] = rows.values[rows.slot[i], i] + dual.ridge[i]
+        scale = max(scale, abs(dual.diagonal[i]))
+    for k in range(padded):
+        up, down = _offsets(values[k], low[k], high[k], dual.epsilon if k < size else 0.0)
+        highest, lowest = max(highest, residuals[k] + up), min(lowest, residuals[k] + down)
+    unit = highest - lowest
+    if not unit > 1e-300:
+        return 0
+    for k in range(padded):
+        up, down = _offsets(values[k], low[k], high[k], dual.epsilon if k < size else 0.0)
+        state[0, k], state[1, k], state[2, k] = residuals[k] / unit, up / unit, down / unit
+    tiny = real(max(scale, 1e-20) * (1e-7 if state.itemsize == 4 else 1e-15))
+    first = second = _move(state[3], state[3], real(0), state)
+    steps = 0
+    while steps < min(30 * padded, most):
+        gain = state[0, first] + state[1, first]
+        for k in (first, -1):
+            if k < 0:
+                k = second = _best_partner(matrix[first], gain, state[3, first], state, tiny)
+            if not gathered[k]:
+                gathered[k], row = True, matrix[k]
+                for other in range(0 if k >= size else size, padded):
+                    row[other] = 0
+                if k < size:
+                    source = rows.values[rows.slot[block[k]]]
+                    for other in range(size):
+                        row[other] = source[np.uint64(block[other])]
+                    row[k] = state[3, k]
+        violation = gain - state[0, second] - state[2, second]
+        if not violation > 0:
+            break
+        if violation < reduction and steps % 4 == 0:
+            worst = False
+            for k in range(padded):
+                worst |= gain - state[0, k] - state[2, k] >= real(reduction)
+            if not worst:
+                break
+        curvature = max(state[3, first] + state[3, second] - 2 * matrix[first, second], tiny)
+        kinked = dual.epsilon > 0.0
+        ceiling = 0.0 if kinked and first < size and values[first] < 0.0 else high[first]
+        floor = 0.0 if kinked and second < size and values[second] > 0.0 else low[second]
+        rise, fall = ceiling - values[first], values[second] - floor
+        step = min(unit * violation / curvature, rise, fall)
+        if not step < 1e300:
+            break
+        values[first] = ceiling if step >= rise * (1 - 1e-14) else values[first] + step
+        values[second] = floor if step >= fall * (1 - 1e-14) else values[second] - step
+        for k in (first, second):
+            up, down = _offsets(values[k], low[k], high[k], dual.epsilon if k < size else 0.0)
+            state[1, k], state[2, k] = up / unit, down / unit
+        first = _move(matrix[first], matrix[second], real(step / unit), state)
+        steps += 1
+    for k in range(size):
+        residuals[k], beta[block[k]] = values[k] - beta[block[k]], values[k]
+    add_rows(rows, block, residuals, scores)
+    return steps
+
+
+@jit()
+def add_rows(rows: Rows, which: Array, factors: Array, scores: Array) -> None:
+    """Add multiples of kernel rows to the scores, four at a time to spare the stores."""
+    slots, scaled, waiting = np.zeros(4, np.int64), np.zeros(4), 0
+    for k in range(which.size):
+        if factors[k] != 0.0:
+            slots[waiting], scaled[waiting] = rows.slot[which[k]], factors[k]
+            waiting += 1
+        if waiting == 4 or (waiting > 0 and k == which.size - 1):
+            for spare in range(waiting, 4):
+                slots[spare], scaled[spare] = slots[0], 0.0
+            a, b, c, d = (
+                rows.values[slots[0]],
+                rows.values[slots[1]],
+                rows.values[slots[2]],
+                rows.values[slots[3]],
+            )
+            times_a, times_b, times_c, times_d = scaled[0], scaled[1], scaled[2], scaled[3]
+            for i in range(scores.size):
+                scores[i] += times_a * a[i] + times_b * b[i] + times_c * c[i] + times_d * d[i]
+            waiting = 0
+
+
+@jit()
+def advance(
+    dual: Dual,
+    rows: Rows,
+    beta: Array,
+    scores: Array,
+    block: Array,
+    pending: int,
+    tolerance: float,
+    budget: float,
+    most_steps: float,
+    tuning: Array,
+) -> tuple[int, int, float, float, float, int]:
+    """Run rounds until the relative gap is within `tolerance`, or something else ends them.
+
+    `pending` is the size of a block that was waiting for rows. Returns why it ended, the size of the
+    last block, the intercept, the relative gap, the work done in kernel values touched, and the steps.
+    """
+    ups, downs = np.empty(dual.live.size), np.empty(dual.live.size)
+    work, total = 0.0, 0
+    while True:
+        intercept, gap, primal = _measure(dual, beta, scores, ups, downs)
+        gap /= max(primal, 1e-300)
+        if gap <= tolerance:
+            return CONVERGED, 0, intercept, gap, work, total
+        if work > budget:
+            return OUT_OF_BUDGET, 0, intercept, gap, work, total
+        count, pending = pending, 0
+        if count == 0:
+            support = 0
+            for i in dual.live:
+                support += beta[i] != 0.0
+            fresh = int(min(max(tuning[0], tuning[1] * support), tuning[2]))
+            count = _choose(dual, rows, ups, downs, intercept, fresh, block)
+        rows.clock[0] += 1
+        missing = False
+        for i in block[:count]:
+            missing |= rows.slot[i] < 0
+            if rows.slot[i] >= 0:
+                rows.last_used[rows.slot[i]] = rows.clock[0]
+        if missing:
+            return NEEDS_ROWS, count, intercept, gap, work, total
+        steps = _solve_block(
+            dual, rows, block[:count], beta, scores, intercept, tuning[3], most_steps - total
+        )
+        total += steps
+        tuning[4] += 1
+        tuning[5] += steps
+        tuning[6] += count
+        if steps == 0:
+            return STALLED, 0, intercept, gap, work, total
+        work += 2.0 * steps * (count + 100) + (min(count, 2 * steps) + 30.0) * scores.size

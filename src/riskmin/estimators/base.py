@@ -1,0 +1,248 @@
+"""What every estimator shares: reading its arguments, keeping a fitted model, and predicting."""
+
+import math
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from riskmin._names import check_number
+from riskmin._threads import thread_budget
+from riskmin._types import Array, Matrix
+from riskmin.errors import RiskminError
+from riskmin.estimators.validation import read_data, read_labels, read_numbers, read_rows
+from riskmin.hypotheses.gram import Gram
+from riskmin.hypotheses.kinds import resolve_hypothesis
+from riskmin.kernels import Precomputed
+from riskmin.losses import EpsilonInsensitive, Hinge, Squared, SquaredHinge
+from riskmin.penalties import Ridge, resolve_penalty
+from riskmin.problem import Stop
+from riskmin.selection.learner import Data, Settings, Trained, choose_task
+from riskmin.selection.task import Answers, Task
+from riskmin.solvers.margins import squared_norm
+
+
+def as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
+
+
+def is_named(given: Any, name: str) -> bool:
+    return isinstance(given, str) and given == name
+
+
+class Estimator(BaseEstimator):
+    """The base of all estimators.
+
+    Attributes
+    ----------
+    loss_, hypothesis_, penalty_, alpha_
+        What was fitted, with defaults such as gamma settled.
+    certificate_ : Certificate
+        With `primal`, `dual`, `relative_gap`, `status` and `assumes`.
+    notes_ : list of str
+        What you should know about this fit.
+    intercept_, coef_
+        In the caller's units and scikit-learn's shapes. Only linear models have `coef_`.
+    """
+
+    def _choices(self) -> tuple[Any, Any, Any]:
+        """Return the loss, hypothesis and penalty as the caller gave them."""
+        return self.loss, self.hypothesis, self.penalty
+
+    def _is_precomputed(self) -> bool:
+        return any(
+            is_named(each, "precomputed") or isinstance(each, Precomputed)
+            for each in as_list(self._choices()[1])
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.pairwise = True, self._is_precomputed()
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "predictor_")
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Data, Array, Matrix]:
+        """Forget any earlier fit, and return what `read_data` does."""
+        self._forget()
+        matrix = not is_classifier(self) and self.__sklearn_tags__().target_tags.multi_output
+        if (
+            not matrix
+            and not is_classifier(self)
+            and hasattr(self, "loss")
+            and np.shape(np.asarray(y))[1:] > (1,)
+        ):
+            matrix = True  # The learner refuses it, and can say why.
+        data, plain, X = read_data(self, X, y, sample_weight, is_classifier(self), matrix)
+        if self._is_precomputed() and X.shape[0] != X.shape[1]:
+            raise RiskminError(
+                f"A precomputed kernel must be square, but X has shape {X.shape}: pass k(rows, rows)."
+            )
+        return data, plain, X
+
+    def _stop(self) -> Stop:
+        limit = getattr(self, "max_time", None)
+        seconds = math.inf if limit is None else check_number("max_time", limit, 0, closed=True)
+        return Stop(check_number("tol", self.tol, 0, closed=True), time.monotonic() + seconds)
+
+    def _settings(self, X: Matrix, stop: Stop) -> Settings:
+        standardize, intercept = getattr(self, "standardize", False), getattr(self, "fit_intercept", True)
+        if is_named(standardize, "auto"):
+            standardize = not sparse.issparse(X) and not self._is_precomputed()
+        for name, value in (("standardize, unless 'auto',", standardize), ("fit_intercept", intercept)):
+            if not isinstance(value, bool | np.bool_):
+                raise RiskminError(f"{name} must be True or False, not {value!r}.")
+        if standardize and self._is_precomputed():
+            raise RiskminError("A precomputed kernel has no columns to standardize: use standardize=False.")
+        loss, _, penalty = self._choices()
+        return Settings(loss, resolve_penalty(penalty), bool(standardize), bool(intercept), stop)
+
+    def _adopt(self, trained: Trained, settings: Settings, notes: list[str], flat: bool) -> None:
+        """Keep a fitted model. `flat` says that y was a single column of numbers."""
+        self.loss_, self.hypothesis_, self.penalty_ = trained.task.loss, trained.hypothesis, settings.penalty
+        self.alpha_, self.certificate_, self.notes_ = trained.alpha, trained.certificate, notes
+        self.predictor_ = predictor = trained.predictor
+        if trained.task.classes is not None:
+            self.classes_ = trained.task.classes
+        self.intercept_: Any = float(predictor.intercepts[0]) if flat else predictor.intercepts.copy()
+        if predictor.basis is None:
+            self.coef_ = predictor.coefficients[:, 0].copy() if flat else predictor.coefficients.T.copy()
+        if trained.certificate.status == "stopped":
+            gap = trained.certificate.relative_gap
+            notes.append(
+                f"The fit stopped at a limit, {'short of a stationary point' if math.isnan(gap) else f'with a relative gap of {gap:.2g}'}: "
+                "allow more time, standardize the columns, or raise alpha or tol."
+            )
+            warnings.warn(notes[-1], ConvergenceWarning, stacklevel=4)
+
+    def _keep(self, trained: Trained, data: Data, settings: Settings, X: Matrix, notes: list[str]) -> None:
+        """Keep a model that was fitted to rows in memory, with what it says about those rows."""
+        problem, fit, _ = trained.solved[0]
+        semidefinite = not isinstance(problem.space, Gram) or problem.space.semidefinite
+        if not semidefinite:
+            notes.append(
+                "The kernel matrix is not positive semidefinite, so the fit is only a stationary point."
+            )
+            if problem.gram.kernel.semidefinite is None:
+                warnings.warn(notes[-1], UserWarning, stacklevel=3)
+        if data.classes is None and np.ptp(data.y, axis=0).max() == 0:
+            notes.append("The target is constant, so there is nothing for the columns to explain.")
+        self._adopt(trained, settings, notes, data.classes is None and data.y.ndim == 1)
+        if not (
+            isinstance(self.loss_, Hinge | SquaredHinge | EpsilonInsensitive)
+            and self.penalty_ == Ridge()
+            and problem.alpha > 0
+        ):
+            return
+        self.support_ = data.positions[np.diff(trained.dual_coefficients(len(data.y)).indptr) > 0]
+        if data.classes is not None and len(data.classes) == 2 and semidefinite:
+            self.slack_ = np.zeros(X.shape[0])
+            self.slack_[data.positions] = Hinge().value(problem.y, fit.scores)
+            norm = squared_norm(problem, fit)
+            self.margin_ = 1 / math.sqrt(norm) if norm > 0 else math.inf
+            self.C_ = 1 / (problem.alpha * problem.total_weight)
+            self.budget_ = float(data.weights @ self.slack_[data.positions])
+
+    def _answers(self, X: Any) -> Answers:
+        check_is_fitted(self)
+        with thread_budget(getattr(self, "n_jobs", None)):
+            raw = self.predictor_.scores(read_rows(self, X, reset=False))
+        return Answers(Task(self.loss_, getattr(self, "classes_", None)), raw)
+
+    def _row_losses(self, X: Any, y: Any) -> Array:
+        """Return the training loss of each row."""
+        answers = self._answers(X)
+        if answers.classes is None:
+            return answers.loss(read_numbers("y", y, len(answers.raw), matrix=answers.raw.shape[1] > 1))
+        labels = read_labels(y, len(answers.raw))
+        known = np.isin(labels, answers.classes)
+        if not known.all():
+            raise RiskminError(
+                f"The model never saw the class {labels[~known].tolist()[0]!r}, so it has no loss: use metric='error'."
+            )
+        return answers.loss(np.searchsorted(answers.classes, labels))
+
+    def coef_table(self) -> dict[str, Array]:
+        """List a linear model's coefficients by name.
+
+        Returns
+        -------
+        dict of arrays
+            The columns `name`, `coefficient` (in the caller's units) and `standardized` (for a change of one
+            standard deviation), and `output` if there are several. pandas and Polars take it as it is.
+        """
+        check_is_fitted(self)
+        coefficients, spreads = self.predictor_.coefficients, self.predictor_.spreads
+        if spreads is None:
+            raise RiskminError(
+                f"A {self.hypothesis_.name!r} model has no coefficient for each column: use hypothesis='linear'."
+            )
+        names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(len(spreads))])
+        table = {
+            "name": np.tile(np.array(names, dtype=object), coefficients.shape[1]),
+            "coefficient": coefficients.T.flatten(),
+            "standardized": (coefficients.T * spreads).ravel(),
+        }
+        if coefficients.shape[1] > 1:
+            labels = getattr(self, "classes_", range(coefficients.shape[1]))
+            pairs = Task(self.loss_, getattr(self, "classes_", None)).pairs
+            outputs = [
+                f"{labels[positive]} against {labels[negative]}" for negative, positive in pairs
+            ] or list(map(str, labels))
+            table["output"] = np.repeat(np.array(outputs, dtype=object), len(spreads))
+        return table
+
+
+class Classifier(ClassifierMixin, Estimator):
+    def _has_probabilities(self) -> bool:
+        if hasattr(self, "loss_"):
+            return hasattr(self.loss_, "probability")
+        loss, hypotheses, _ = self._choices()
+        try:
+            tasks = [
+                choose_task(loss, resolve_hypothesis(each), Ridge(), np.arange(2))
+                for each in as_list(hypotheses)
+            ]
+        except RiskminError:
+            return False
+        return all(hasattr(task.loss, "probability") for task in tasks)
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's class: always the one with the largest score."""
+        positions = self._answers(X).label()
+        return np.asarray(self.classes_[positions])
+
+    def decision_function(self, X: Any) -> Array:
+        """Return a score that is positive for `classes_[1]`, or one score a class beyond two classes."""
+        return self._answers(X).score()
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability. This exists only where the loss is a likelihood."""
+        return self._answers(X).proba()
+
+
+class Regressor(RegressorMixin, Estimator):
+    def __sklearn_tags__(self) -> Any:
+        tags, loss = super().__sklearn_tags__(), getattr(self, "loss", None)
+        tags.target_tags.multi_output = (
+            is_named(loss, "auto") or is_named(loss, "squared") or isinstance(loss, Squared)
+        )
+        tags.target_tags.positive_only = is_named(loss, "poisson")
+        return tags
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's prediction; under the Poisson loss, its mean."""
+        answers = self._answers(X)
+        return answers.label().reshape(len(answers.raw), *np.shape(self.intercept_))

@@ -1,0 +1,139 @@
+"""One loss, one hypothesis class, one penalty and one alpha."""
+
+from typing import Any, Self
+
+from riskmin._names import check_number
+from riskmin._threads import thread_budget
+from riskmin.estimators.base import Classifier, Estimator, Regressor
+from riskmin.hypotheses import resolve_hypothesis
+from riskmin.penalties import Firth
+from riskmin.selection.learner import Learner, Settings
+
+
+class _Single(Estimator):
+    def __init__(
+        self,
+        loss: Any = "auto",
+        hypothesis: Any = "linear",
+        penalty: Any = "l2",
+        alpha: float | None = None,
+        *,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.hypothesis = hypothesis
+        self.penalty = penalty
+        self.alpha = alpha
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def _alpha(self, settings: Settings, total_weight: float) -> float:
+        alpha = 1 / total_weight if self.alpha is None else check_number("alpha", self.alpha, 0, closed=True)
+        return 0.0 if settings.penalty is None or isinstance(settings.penalty, Firth) else alpha
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Minimize the objective and certify the result.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of numbers
+        y : array
+        sample_weight : array, optional
+            A weight of k means k copies of the row.
+        """
+        stop = self._stop()
+        with thread_budget(self.n_jobs):
+            data, _, X = self._read(X, y, sample_weight)
+            settings = self._settings(X, stop)
+            alpha = self._alpha(settings, float(data.weights.sum()))
+            trained = Learner(data, resolve_hypothesis(self.hypothesis), settings).fit(alpha)
+            self._keep(trained, data, settings, X, [])
+        return self
+
+
+class ERMRegressor(Regressor, _Single):
+    """Minimize the weighted mean loss plus alpha times the penalty, for a target of numbers.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        "squared" (which "auto" means), "absolute", "huber", "pinball", "epsilon_insensitive" or "poisson".
+        Under squared loss, y may be a matrix.
+    hypothesis : str or object
+        "linear", "rbf", "poly", "laplacian", "spline", "precomputed", or an object such as `RBF`.
+    penalty : str, object or None
+        "l2", "l1", "elasticnet", or an object such as `ElasticNet`. The intercept is never penalized.
+    alpha : float, optional
+        By default one over the total weight, which is LIBSVM's C = 1.
+    standardize : bool or "auto"
+        Whether the penalty and the kernel see centred and scaled columns. "auto" does so except for sparse
+        and precomputed input. `coef_` is in the caller's units either way.
+    fit_intercept : bool
+    tol : float
+        The relative duality gap at which a fit counts as optimal.
+    max_time : float, optional
+        Seconds after which to return the model so far, marked "stopped".
+    n_jobs : int, optional
+        Threads, by default one a core. The result does not depend on it.
+
+    Examples
+    --------
+    >>> model = ERMRegressor(penalty=None).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.coef_.round(6), model.certificate_.status
+    (array([2.]), 'optimal')
+    """
+
+
+class ERMClassifier(Classifier, _Single):
+    """Minimize the weighted mean loss plus alpha times the penalty, for a target of classes.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        "logistic", "probit", "hinge" or "squared_hinge". "auto" is the hinge with a kernel, and logistic
+        otherwise. Beyond two classes the logistic is multinomial, and the others go one against one.
+    hypothesis, penalty, alpha, standardize, fit_intercept, tol, max_time, n_jobs
+        As for `ERMRegressor`.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights.
+
+    Attributes
+    ----------
+    support_ : array
+        The rows that shape a hinge model under the "l2" penalty.
+    margin_, slack_, C_, budget_
+        For two classes: 1/‖w‖, each row's slack, LIBSVM's cost, and the total weighted slack.
+
+    Examples
+    --------
+    >>> model = ERMClassifier(loss="hinge", standardize=False).fit([[0], [1], [3], [4]], list("aabb"))
+    >>> model.predict([[1.5]]).tolist(), round(model.margin_, 6)
+    (['a'], 1.0)
+    """
+
+    def __init__(
+        self,
+        loss: Any = "auto",
+        hypothesis: Any = "linear",
+        penalty: Any = "l2",
+        alpha: float | None = None,
+        *,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            loss, hypothesis, penalty, alpha,
+            standardize=standardize, fit_intercept=fit_intercept, tol=tol, max_time=max_time, n_jobs=n_jobs,
+        )  # fmt: skip
+        self.class_weight = class_weight

@@ -1,0 +1,220 @@
+"""Estimators that choose their hypothesis and alpha by cross-validation."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.model_selection import LeaveOneGroupOut
+
+from riskmin._names import check_count, check_number, unknown
+from riskmin._threads import thread_budget
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.estimators.base import Classifier, Estimator, Regressor, as_list, is_named
+from riskmin.estimators.validation import read_column
+from riskmin.penalties import Firth
+from riskmin.selection.curve import results_table
+from riskmin.selection.folds import Fold, make_folds
+from riskmin.selection.learner import Data, Settings
+from riskmin.selection.metrics import check_metric
+from riskmin.selection.search import Outcome, Plan, search
+
+
+def read_alphas(alphas: Any) -> int | Array | None:
+    """Return None, a count, or the values from the largest down."""
+    if alphas is None or isinstance(alphas, Integral):
+        return None if alphas is None else check_count("A count of alphas", alphas)
+    values = [check_number("Each alpha", alpha, 0, closed=True) for alpha in np.ravel(alphas).tolist()]
+    if not values:
+        raise RiskminError("alphas is empty: give a count, or one or more values.")
+    return np.sort(values)[::-1].copy()
+
+
+class _Tuned(Estimator):
+    def __init__(
+        self,
+        loss: Any = "auto",
+        hypothesis: Any = "linear",
+        penalty: Any = "l2",
+        alphas: Any = None,
+        *,
+        cv: Any = 5,
+        metric: Any = None,
+        rule: str = "min",
+        prefer_first: bool = False,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.hypothesis = hypothesis
+        self.penalty = penalty
+        self.alphas = alphas
+        self.cv = cv
+        self.metric = metric
+        self.rule = rule
+        self.prefer_first = prefer_first
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+
+    def _choices(self) -> tuple[Any, Any, Any]:
+        needs_probabilities = (
+            is_named(self.metric, "log_loss") or getattr(self.metric, "response", "") == "proba"
+        )
+        loss = (
+            "logistic"
+            if needs_probabilities and is_classifier(self) and is_named(self.loss, "auto")
+            else self.loss
+        )
+        return loss, self.hypothesis, self.penalty
+
+    def _folds(self, data: Data, groups: Any) -> list[Fold] | None:
+        if groups is not None:
+            groups = read_column("groups", groups, data.given)[data.positions]
+        if not isinstance(self.cv, str):
+            return make_folds(5 if self.cv is None else self.cv, data, groups, self.random_state)
+        if self.cv != "loo":
+            raise RiskminError(f"cv must be a count, 'loo', a splitter or a list of splits, not {self.cv!r}.")
+        if len(data.y) < 3:
+            raise RiskminError(f"Leaving one out needs at least three rows, but n_samples={len(data.y)}.")
+        return None if groups is None else make_folds(LeaveOneGroupOut(), data, groups, None)
+
+    def _plan(self, settings: Settings, folds: list[Fold] | None) -> Plan:
+        hypotheses = as_list(self.hypothesis)
+        if isinstance(settings.penalty, Firth):
+            raise RiskminError("Firth's penalty has no alpha to tune: use ERMClassifier(penalty=Firth()).")
+        if not hypotheses or (self._is_precomputed() and len(hypotheses) > 1):
+            raise RiskminError("hypothesis must list one or more classes, and 'precomputed' only by itself.")
+        if self.rule not in ("min", "1se"):
+            raise unknown("rule", self.rule, ("min", "1se"))
+        if self.metric is not None:
+            check_metric(self.metric, is_classifier(self))
+        alphas = read_alphas(self.alphas)
+        return Plan(hypotheses, alphas, folds, self.metric, self.rule, self.prefer_first, self.progress)
+
+    def _keep_search(self, outcome: Outcome) -> None:
+        self.cv_results_, self.alphas_ = results_table(outcome.curves), outcome.curves[outcome.winner].alphas
+        self.best_index_ = (
+            sum(len(curve.alphas) for curve in outcome.curves[: outcome.winner]) + outcome.chosen
+        )
+        if outcome.path is not None:
+            path = outcome.path.transpose(0, 2, 1)
+            self.coef_path_ = path[:, 0] if path.shape[1] == 1 else path
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Search, then refit the winner on all rows and certify it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of numbers
+        y : array
+        sample_weight : array, optional
+            A weight of k means k copies of the row, in the scores too. A fold never divides a row.
+        groups : array, optional
+            Rows of one group stay on one side of every split.
+        """
+        stop = self._stop()
+        with thread_budget(self.n_jobs):
+            data, _, X = self._read(X, y, sample_weight)
+            settings = self._settings(X, stop)
+            outcome = search(data, settings, self._plan(settings, self._folds(data, groups)))
+            self._keep_search(outcome)
+            self._keep(outcome.trained, data, settings, X, outcome.notes)
+        return self
+
+
+class ERMRegressorCV(Regressor, _Tuned):
+    """`ERMRegressor` with the hypothesis and alpha chosen by cross-validation.
+
+    Parameters
+    ----------
+    loss, penalty, standardize, fit_intercept, tol, max_time, n_jobs
+        As for `ERMRegressor`. Fits inside the search stop at 10·tol.
+    hypothesis : str, object, or a list of them
+        A bare kernel name brings five gammas.
+    alphas : int or sequence of float, optional
+        A count or the values, which are searched whole. By default the grid comes from the data, a path
+        ends once its validation score has turned, and kernels are tuned on a sample of a large table.
+    cv : int, "loo", splitter, or list of (train, test)
+        A count gives shuffled folds, stratified for classes.
+    metric : str or Metric, optional
+        By default alpha is tuned on the training loss, or on the error rate for the hinges.
+    rule : {"min", "1se"}
+        The best alpha, or the largest within one standard error of it. Ties go to the larger.
+    prefer_first : bool
+        Keep the first hypothesis listed unless another wins by more than one standard error.
+    random_state : int
+        Seeds the folds.
+    progress : bool
+        Show a bar if standard error is a terminal.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        The columns `hypothesis`, `alpha`, `score`, `se` and `metric`. The winner's score, in row
+        `best_index_`, is optimistic: use `assess` for the error on new data.
+    alphas_ : array
+        The winning hypothesis's alphas, from the largest down.
+    coef_path_ : array
+        A linear winner's coefficients on all rows, with one entry along the first axis for each alpha.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = ERMRegressorCV(penalty="l1", rule="1se").fit(*load_diabetes(return_X_y=True))
+    >>> model.coef_path_.shape
+    (100, 10)
+    """
+
+
+class ERMClassifierCV(Classifier, _Tuned):
+    """`ERMClassifier` with the hypothesis and alpha chosen by cross-validation.
+
+    The parameters and attributes are those of `ERMRegressorCV`, with the losses and `class_weight` of
+    `ERMClassifier`. Unless a metric is given, hypotheses are compared on their error rate.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(noise=0.05, random_state=0)
+    >>> ERMClassifierCV(hypothesis=["linear", "rbf"]).fit(X, y).hypothesis_.name
+    'rbf'
+    """
+
+    def __init__(
+        self,
+        loss: Any = "auto",
+        hypothesis: Any = "linear",
+        penalty: Any = "l2",
+        alphas: Any = None,
+        *,
+        cv: Any = 5,
+        metric: Any = None,
+        rule: str = "min",
+        prefer_first: bool = False,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool = False,
+    ) -> None:
+        super().__init__(
+            loss, hypothesis, penalty, alphas,
+            cv=cv, metric=metric, rule=rule, prefer_first=prefer_first, standardize=standardize,
+            fit_intercept=fit_intercept, tol=tol, max_time=max_time, n_jobs=n_jobs,
+            random_state=random_state, progress=progress,
+        )  # fmt: skip
+        self.class_weight = class_weight

@@ -1,0 +1,58 @@
+"""The hypothesis classes by name, and which penalties have a meaning with each."""
+
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+from riskmin._names import resolve
+from riskmin.errors import RiskminError
+from riskmin.hypotheses.nystroem import Nystroem
+from riskmin.hypotheses.spline import Spline
+from riskmin.kernels import RBF, BaseKernel, Laplacian, Polynomial, Precomputed
+from riskmin.penalties import ElasticNet, Penalty, Ridge, Roughness
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Linear functions of the columns."""
+
+    name: ClassVar[str] = "linear"
+
+
+Hypothesis: TypeAlias = Linear | Spline | Nystroem | BaseKernel
+
+HYPOTHESES: dict[str, type[Hypothesis]] = {
+    kind.name: kind for kind in (Linear, RBF, Polynomial, Laplacian, Precomputed, Spline, Nystroem)
+}
+
+
+def resolve_hypothesis(hypothesis: object) -> Hypothesis:
+    """Return the hypothesis class that a name stands for."""
+    if callable(hypothesis) and not isinstance(hypothesis, type):
+        raise RiskminError("To use a function as a kernel, pass hypothesis=riskmin.Kernel(function).")
+    if isinstance(hypothesis, list | tuple):
+        raise RiskminError("To choose among several hypotheses, use ERMClassifierCV or ERMRegressorCV.")
+    return resolve("hypothesis", hypothesis, HYPOTHESES, Hypothesis)
+
+
+def uses_kernel(hypothesis: Hypothesis) -> bool:
+    return isinstance(hypothesis, BaseKernel | Nystroem)
+
+
+def check_combination(hypothesis: Hypothesis, penalty: Penalty | None) -> None:
+    """Refuse a hypothesis and penalty that have no meaning together, naming the nearest pair that has."""
+    if uses_kernel(hypothesis) and penalty not in (Ridge(), ElasticNet(l1_ratio=0)):
+        if penalty is None:
+            raise RiskminError(
+                f"Without a penalty the {hypothesis.name!r} kernel fits any data in endless ways: "
+                "use penalty='l2' with a small alpha, or hypothesis='linear'."
+            )
+        other = "spline" if isinstance(penalty, Roughness) else "linear"
+        raise RiskminError(
+            f"The penalty {penalty.name!r} has no meaning with the {hypothesis.name!r} kernel: "
+            f"use penalty='l2' with the kernel, or hypothesis={other!r} with this penalty."
+        )
+    if isinstance(hypothesis, Linear) and isinstance(penalty, Roughness) and penalty.order == 2:
+        raise RiskminError(
+            "A line has no second derivative to penalize: use hypothesis='spline' with this penalty, "
+            "or penalty='l2' with the line."
+        )

@@ -1,0 +1,181 @@
+"""A hypothesis class applied to training rows: what solvers work on, and the way back to a predictor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from riskmin._types import Array, Matrix
+from riskmin.errors import RiskminError
+from riskmin.hypotheses.design import Design, design_of
+from riskmin.hypotheses.gram import Gram
+from riskmin.hypotheses.kinds import Hypothesis, Linear
+from riskmin.hypotheses.nystroem import Nystroem, choose_landmarks, nystroem_design, whitening
+from riskmin.hypotheses.predictor import KernelBasis, Predictor
+from riskmin.hypotheses.scaling import Scaling, column_moments, shifted, spreads, typical_row
+from riskmin.hypotheses.spline import Spline, SplineBasis, spline_basis
+from riskmin.kernels import BaseKernel, Points, Precomputed
+from riskmin.penalties import ElasticNet, Penalty, Roughness, Strengths
+
+# A subproblem's coefficients, and the rows that it was solved on if not all.
+Solution: TypeAlias = tuple[Array | None, Array]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A model with a coefficient for each column of a design.
+
+    The penalty sees the coefficients times `scales`, or times the standard deviations if that is None,
+    and is multiplied by `factors`. `whitener` maps low-rank features back to kernel functions.
+    """
+
+    hypothesis: Hypothesis
+    space: Design
+    center: Array
+    penalty: Penalty | None
+    scales: Array | None
+    factors: Array | float = 1.0
+    basis: SplineBasis | KernelBasis | None = None
+    whitener: Array | None = None
+
+    def scales_for(self, weights: Array) -> Array:
+        """Return the scales for the rows that have weight."""
+        if self.scales is not None:
+            return self.scales
+        deviations = spreads(*self.space.moments(weights))[1:]
+        return np.where(deviations > 0, deviations, np.sqrt(self.space.sizes[1:]))
+
+    def strengths(self, scales: Array) -> Strengths:
+        """Return the strengths for all columns. An absent intercept is held at 0 by a ridge."""
+        l1, l2, positive = (self.penalty or Penalty()).strengths(scales)
+        first = 0.0 if self.space.intercept else 1.0
+        return Strengths(np.append(0.0, l1 * self.factors), np.append(first, l2 * self.factors), positive)
+
+    def sources(self, columns: list[int]) -> list[int]:
+        """Return the caller's columns behind some of the design's, not counting the intercept's."""
+        if not isinstance(self.basis, SplineBasis):
+            return columns
+        owners = [part.column for part in self.basis.parts for _ in range(part.values.shape[1])]
+        return sorted({owners[column] for column in columns})
+
+    def predictor(self, solutions: Sequence[Solution], weights: Array) -> Predictor:
+        theta = np.column_stack([coefficients for _, coefficients in solutions])
+        intercepts = theta[0] - self.center @ theta[1:]
+        if self.basis is None:
+            return Predictor(None, theta[1:], intercepts, spreads(*self.space.moments(weights))[1:])
+        return Predictor(
+            self.basis, theta[1:] if self.whitener is None else self.whitener @ theta[1:], intercepts
+        )
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A model with a coefficient for each training row. `basis` holds them all."""
+
+    hypothesis: BaseKernel
+    space: Gram
+    basis: KernelBasis
+
+    def predictor(self, solutions: Sequence[Solution], weights: Array) -> Predictor:
+        matrix = spread_rows([(rows, theta[1:]) for rows, theta in solutions], len(weights))
+        used = np.flatnonzero(np.diff(matrix.indptr))
+        basis = replace(self.basis, rows=self.basis.rows[used], positions=self.basis.positions[used])
+        coefficients = (
+            matrix[used] if matrix.nnz < 0.1 * len(used) * matrix.shape[1] else matrix[used].toarray()
+        )
+        return Predictor(basis, coefficients, np.hstack([theta[0] for _, theta in solutions]))
+
+
+Representation: TypeAlias = Columns | Expansion
+
+
+def spread_rows(solutions: Sequence[Solution], count: int) -> Matrix:
+    """Return numbers that subproblems hold for their own rows, side by side in a sparse matrix of all."""
+    values, positions = [], []
+    for rows, numbers in solutions:
+        for column in numbers.reshape(len(numbers), -1).T:
+            used = np.flatnonzero(column)
+            values.append(column[used])
+            positions.append(used if rows is None else rows[used])
+    starts = np.cumsum([0, *map(len, values)])
+    return sparse.csc_array(
+        (np.concatenate(values), np.concatenate(positions), starts), (count, len(values))
+    ).tocsr()
+
+
+def kernel_scaling(
+    kernel: BaseKernel, means: Array, deviations: Array, standardize: bool
+) -> tuple[BaseKernel, Scaling]:
+    """Return the kernel with a number for gamma, and the scaling of its rows, from the columns' moments."""
+    scale = np.where(standardize & (deviations > 0), deviations, 1.0)
+    gamma = getattr(kernel, "gamma", None)
+    if isinstance(gamma, str):
+        variance = np.mean((deviations / scale) ** 2) + (0 if standardize else np.var(means))
+        number = 1 / len(means) if gamma == "auto" else 1 / (len(means) * variance) if variance > 0 else 1
+        kernel = replace(kernel, gamma=float(number))  # type: ignore[type-var]
+    return kernel, Scaling(means if standardize or kernel.shift_invariant else np.zeros_like(means), scale)
+
+
+def kernel_basis(
+    kernel: BaseKernel, X: Matrix, weights: Array, positions: Array, standardize: bool
+) -> KernelBasis:
+    """Return the kernel functions of all rows, with gamma and the scaling settled."""
+    if isinstance(kernel, Precomputed):
+        return KernelBasis(kernel, Scaling(np.zeros(0), np.ones(0)), np.zeros((len(positions), 0)), positions)
+    typical = typical_row(X)
+    means, squares = column_moments(shifted(X, typical), weights)
+    kernel, scaling = kernel_scaling(kernel, typical + means, spreads(means, squares), standardize)
+    if sparse.issparse(X) and kernel.shift_invariant:
+        scaling = replace(scaling, center=typical)
+    elif sparse.issparse(X) and standardize and X.shape[0] * X.shape[1] > 2**27:
+        raise RiskminError(
+            f"Centring this sparse X for the {kernel.name!r} kernel would fill it: use standardize=False."
+        )
+    return KernelBasis(kernel, scaling, X, positions)
+
+
+def represent(
+    hypothesis: Hypothesis,
+    penalty: Penalty | None,
+    X: Matrix,
+    weights: Array,
+    positions: Array,
+    standardize: bool,
+    intercept: bool,
+) -> Representation:
+    """Apply a hypothesis class to rows of positive weight, which the caller knows by `positions`."""
+    if isinstance(penalty, ElasticNet) and penalty.factors is not None and len(penalty.factors) != X.shape[1]:
+        raise RiskminError(
+            f"ElasticNet has {len(penalty.factors)} factors for {X.shape[1]} columns: give one each."
+        )
+    if isinstance(hypothesis, Linear):
+        scales = None if standardize else np.ones(X.shape[1])
+        if isinstance(penalty, Roughness):
+            ranges = X.max(axis=0) - X.min(axis=0)
+            ranges = ranges.toarray().ravel() if sparse.issparse(X) else ranges
+            scales = np.where(ranges > 0, ranges, 1.0)
+        return Columns(hypothesis, *design_of(X, intercept), penalty, scales)
+    if isinstance(hypothesis, Spline):
+        splines, owners, factors = spline_basis(hypothesis, penalty, X, weights)
+        if isinstance(penalty, ElasticNet) and penalty.factors is not None:
+            penalty = replace(penalty, factors=np.array(penalty.factors)[owners])
+        design, center = design_of(splines.expand(X), intercept)
+        return Columns(hypothesis, design, center, penalty, np.ones(len(owners)), factors, splines)
+    kernel = hypothesis.resolved_kernel if isinstance(hypothesis, Nystroem) else hypothesis
+    basis = kernel_basis(kernel, X, weights, positions, standardize)
+    points = Points(X, positions) if isinstance(kernel, Precomputed) else basis.points
+    if isinstance(hypothesis, Nystroem):
+        chosen = choose_landmarks(weights, hypothesis.rank)
+        landmarks = points.take(chosen)
+        whitener = whitening(basis.kernel, landmarks)
+        design = nystroem_design(basis.kernel, points, landmarks, whitener, intercept)
+        basis = replace(basis, rows=X[chosen], positions=positions[chosen])
+        ones = np.ones(whitener.shape[1])
+        return Columns(
+            replace(hypothesis, kernel=basis.kernel), design, 0 * ones, penalty, ones, 1.0, basis, whitener
+        )
+    gram = Gram(basis.kernel, points, intercept)
+    gram.check()
+    return Expansion(basis.kernel, gram, basis)

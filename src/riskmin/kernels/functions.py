@@ -1,0 +1,257 @@
+"""Kernels. Each turns rows into `Points` once, and two sets of points into a tile of kernel values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from riskmin._names import check_count, check_number
+from riskmin._types import Array, Matrix
+from riskmin.errors import RiskminError
+
+
+class Points(NamedTuple):
+    """Rows as a kernel wants them, with one number of its own for each."""
+
+    values: Matrix
+    tags: Array
+
+    def take(self, rows: Array | slice) -> "Points":
+        return Points(self.values[rows], self.tags[rows])
+
+
+def _dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
+    """Return two tiles of rows as dense arrays, without the columns that are zero in both."""
+    if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > 512:
+        used = np.union1d(left.indices, right.indices)
+        left, right = left[:, used], right[:, used]
+    return (
+        left.toarray() if sparse.issparse(left) else left,
+        right.toarray() if sparse.issparse(right) else right,
+    )
+
+
+def _inner_products(left: Matrix, right: Matrix) -> Array:
+    both_sparse = sparse.issparse(left) and sparse.issparse(right)
+    if both_sparse and right.nnz < 0.03 * right.shape[0] * right.shape[1]:
+        return np.ascontiguousarray((left @ right.T).toarray())
+    left, right = _dense_pair(left, right)
+    return np.asarray(left @ right.T)
+
+
+class BaseKernel(ABC):
+    """The base of all kernels."""
+
+    name: ClassVar[str]
+    shift_invariant: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        gamma = getattr(self, "gamma", "scale")
+        if not (isinstance(gamma, str) and gamma in ("scale", "auto")):
+            check_number("gamma, unless 'scale' or 'auto',", gamma, 0, closed=True)
+        check_number("coef0", getattr(self, "coef0", 0))
+
+    @property
+    def semidefinite(self) -> bool | None:
+        """Whether every matrix of this kernel is positive semidefinite; None if only a check can tell."""
+        return True
+
+    def embed(self, X: Matrix) -> Points:
+        return Points(X, np.zeros(X.shape[0]))
+
+    def single(self, points: Points) -> Points:
+        """Return the points in float32 if tiles stay accurate that way, else as they are."""
+        return points
+
+    @abstractmethod
+    def tile(self, left: Points, right: Points) -> Array:
+        """Return a new array of the kernel's value for each left point and each right point."""
+
+    def diagonal(self, points: Points) -> Array:
+        if self.shift_invariant:
+            return np.ones(len(points.tags))
+        pieces = [points.take(slice(start, start + 64)) for start in range(0, len(points.tags), 64)]
+        return np.concatenate([np.diag(self.tile(piece, piece)) for piece in pieces])
+
+
+@dataclass(frozen=True)
+class RBF(BaseKernel):
+    """The Gaussian kernel exp(−gamma·‖x − x′‖²).
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        "scale" is 1/(columns · the variance of all entries), and "auto" is 1/columns.
+
+    Examples
+    --------
+    >>> import riskmin as rm
+    >>> model = rm.ERMClassifier(hypothesis=RBF(gamma=0.1))
+    """
+
+    name: ClassVar[str] = "rbf"
+    shift_invariant: ClassVar[bool] = True
+    gamma: Any = "scale"
+
+    def embed(self, X: Matrix) -> Points:
+        values = X * float(np.sqrt(2 * self.gamma))
+        norms = (
+            values.multiply(values).sum(axis=1)
+            if sparse.issparse(X)
+            else np.einsum("ij,ij->i", values, values)
+        )
+        return Points(values, 0.5 * np.asarray(norms).ravel())
+
+    def single(self, points: Points) -> Points:
+        if np.count_nonzero(points.tags > 20) > 0.01 * len(points.tags) or points.tags.max() > 1e3:
+            return points
+        return Points(points.values.astype(np.float32), points.tags.astype(np.float32))
+
+    def tile(self, left: Points, right: Points) -> Array:
+        from riskmin._loops.exponential import gaussian_double, gaussian_single
+
+        if min(left.tags.max(), right.tags.max()) > 1e4:
+            # Far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
+            return np.asarray(np.exp(-0.5 * cdist(*_dense_pair(left.values, right.values), "sqeuclidean")))
+        tile = _inner_products(left.values, right.values)
+        (gaussian_single if tile.dtype == np.float32 else gaussian_double)(tile, left.tags, right.tags)
+        return tile
+
+
+@dataclass(frozen=True)
+class Laplacian(BaseKernel):
+    """The kernel exp(−gamma·‖x − x′‖₁).
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto"
+        As for `RBF`.
+
+    Examples
+    --------
+    >>> import riskmin as rm
+    >>> model = rm.ERMRegressor(hypothesis=Laplacian(gamma=0.1))
+    """
+
+    name: ClassVar[str] = "laplacian"
+    shift_invariant: ClassVar[bool] = True
+    gamma: Any = "scale"
+
+    def tile(self, left: Points, right: Points) -> Array:
+        return np.asarray(np.exp(-self.gamma * cdist(*_dense_pair(left.values, right.values), "cityblock")))
+
+
+@dataclass(frozen=True)
+class Polynomial(BaseKernel):
+    """The kernel (gamma·x·x′ + coef0)^degree.
+
+    Parameters
+    ----------
+    degree : int
+    gamma : float, "scale" or "auto"
+        As for `RBF`.
+    coef0 : float
+        Below 0 the kernel is indefinite, and a fit is only `stationary`.
+
+    Examples
+    --------
+    >>> import riskmin as rm
+    >>> model = rm.ERMClassifier(hypothesis=Polynomial(degree=2))
+    """
+
+    name: ClassVar[str] = "poly"
+    degree: int = 3
+    gamma: Any = "scale"
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("degree", self.degree, 0)
+
+    @property
+    def semidefinite(self) -> bool:
+        return self.coef0 >= 0
+
+    def tile(self, left: Points, right: Points) -> Array:
+        base = self.gamma * _inner_products(left.values, right.values) + self.coef0
+        tile = np.ones_like(base)
+        with np.errstate(over="ignore"):
+            for _ in range(self.degree):
+                tile *= base
+        return tile
+
+
+@dataclass(frozen=True)
+class Sigmoid(BaseKernel):
+    """tanh(gamma·x·x′ + coef0), which is indefinite. It is here for the sake of `SVC` and `SVR`."""
+
+    name: ClassVar[str] = "sigmoid"
+    gamma: Any = "scale"
+    coef0: float = 0.0
+
+    @property
+    def semidefinite(self) -> bool:
+        return False
+
+    def tile(self, left: Points, right: Points) -> Array:
+        return np.asarray(np.tanh(self.gamma * _inner_products(left.values, right.values) + self.coef0))
+
+
+@dataclass(frozen=True)
+class Precomputed(BaseKernel):
+    """X holds kernel values against the training rows. A training row's tag is its column."""
+
+    name: ClassVar[str] = "precomputed"
+
+    @property
+    def semidefinite(self) -> None:
+        return None
+
+    def tile(self, left: Points, right: Points) -> Array:
+        tile = left.values[:, right.tags]
+        return np.ascontiguousarray(tile.toarray() if sparse.issparse(tile) else tile)
+
+
+@dataclass(frozen=True)
+class Kernel(BaseKernel):
+    """A kernel of your own.
+
+    Parameters
+    ----------
+    function : callable
+        Takes two matrices of rows, and returns the kernel's value for each pair. It is called on tiles.
+
+    Examples
+    --------
+    >>> import riskmin as rm
+    >>> model = rm.ERMClassifier(hypothesis=Kernel(lambda a, b: (1 + a @ b.T) ** 2))
+    """
+
+    name: ClassVar[str] = "kernel"
+    function: Callable[[Matrix, Matrix], Any]
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise RiskminError(
+                "Kernel takes a function of two matrices of rows, such as lambda a, b: a @ b.T."
+            )
+
+    @property
+    def semidefinite(self) -> None:
+        return None
+
+    def tile(self, left: Points, right: Points) -> Array:
+        result = self.function(left.values, right.values)
+        tile = np.array(result.toarray() if sparse.issparse(result) else result, dtype=float, order="C")
+        shape = (len(left.tags), len(right.tags))
+        if tile.shape != shape or not np.isfinite(tile).all():
+            raise RiskminError(
+                f"A kernel's function must return a finite value for each pair of rows, here shape {shape}, "
+                f"but it returned shape {tile.shape}"
+                + (" with NaN or infinity." if tile.shape == shape else ".")
+            )
+        return tile

@@ -1,0 +1,58 @@
+"""Kernel matrices, a tile at a time. A tile is used while it is in cache, and then dropped."""
+
+import numpy as np
+from scipy import sparse
+
+from riskmin._threads import checkpoint, parallel_map, slices
+from riskmin._types import Array, Matrix
+from riskmin.kernels.functions import BaseKernel, Points
+
+_SIDE = 512
+
+
+def kernel_product(kernel: BaseKernel, left: Points, right: Points, coefficients: Matrix) -> Array:
+    """Return k(left, right) @ coefficients in float64. The coefficients may be a sparse matrix."""
+    out = np.zeros((len(left.tags), *coefficients.shape[1:]))
+    if len(right.tags) == 0 or len(left.tags) == 0:
+        return out
+    pieces = [(right.take(piece), coefficients[piece]) for piece in slices(len(right.tags), _SIDE)]
+
+    def add_up(rows: slice) -> None:
+        points = left.take(rows)
+        for others, factors in pieces:
+            checkpoint()
+            tile = kernel.tile(points, others)
+            out[rows] += (factors.T @ tile.T).T if sparse.issparse(factors) else tile @ factors
+
+    parallel_map(add_up, slices(len(left.tags), _SIDE))
+    return out
+
+
+def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots: Array) -> None:
+    """Write k(left, right) to the rows `slots` of `out`."""
+    pieces = [(left.take(piece), slots[piece]) for piece in slices(len(slots), _SIDE)]
+
+    def fill(columns: slice) -> None:
+        others = right.take(columns)
+        for points, where in pieces:
+            checkpoint()
+            out[where, columns] = kernel.tile(points, others)
+
+    width = max(_SIDE, min(8 * _SIDE, _SIDE * _SIDE // len(slots)))
+    parallel_map(fill, slices(len(right.tags), width))
+
+
+def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
+    """Return the whole matrix of a set of points, computing one triangle of tiles."""
+    pieces = [(piece, points.take(piece)) for piece in slices(len(points.tags), _SIDE // 2)]
+    out: Array = np.empty((len(points.tags), len(points.tags)), dtype)
+
+    def fill(last: int) -> None:
+        rows, own = pieces[last]
+        for columns, others in pieces[: last + 1]:
+            checkpoint()
+            tile: Array = kernel.tile(own, others).astype(dtype, copy=False)
+            out[rows, columns], out[columns, rows] = tile, tile.T
+
+    parallel_map(fill, reversed(range(len(pieces))), worthwhile=len(pieces) > 3)
+    return out

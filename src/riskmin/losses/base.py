@@ -1,0 +1,95 @@
+"""A loss prices a score against a target. It never sees the columns."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from riskmin._types import Array
+
+
+class Local(NamedTuple):
+    """A loss and its first two derivatives at some scores, row by row."""
+
+    values: Array
+    gradient: Array
+    curvature: Array
+
+
+class Loss(ABC):
+    """The base of all losses. Subclass it, in plain NumPy, to fit one of your own.
+
+    Write `value` and `derivatives` for a smooth, convex, non-negative loss. With `conjugate` too, fits
+    are certified `optimal`; without it they are `stationary`. A classification loss sets
+    ``task = "classification"`` and sees y as −1 and +1.
+
+    Examples
+    --------
+    >>> import numpy as np, riskmin as rm
+    >>> class LogCosh(rm.Loss):
+    ...     def value(self, y, f):
+    ...         return np.logaddexp(f - y, y - f) - np.log(2)
+    ...     def derivatives(self, y, f):
+    ...         return np.tanh(f - y), 1 - np.tanh(f - y) ** 2
+    >>> rm.ERMRegressor(loss=LogCosh()).fit([[0], [1], [2]], [0, 1, 3]).certificate_.status
+    'stationary'
+    """
+
+    name: ClassVar[str]
+    task: ClassVar[str] = "regression"
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    @abstractmethod
+    def value(self, y: Array, f: Array) -> Array:
+        """Return each row's loss at the score f."""
+
+    @abstractmethod
+    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
+        """Return each row's first and second derivative in f."""
+
+    def conjugate(self, y: Array, u: Array) -> Array | None:
+        """Return the supremum over f of u·f − value(y, f), infinite where it is unbounded; None if unknown."""
+        return None
+
+    def predict(self, f: Array) -> Array:
+        """Return what a regressor predicts at the score f."""
+        return f
+
+    def _evaluate(self, y: Array, f: Array) -> Local:
+        """Return all that a Newton step needs. Built-in losses share work between the three parts."""
+        gradient, curvature = self.derivatives(y, f)
+        return Local(self.value(y, f), gradient, np.maximum(curvature, np.zeros_like(f)))
+
+    def _slack(self, y: Array, f: Array, u: Array) -> Array | None:
+        """Return value + conjugate − u·f: each row's share of the duality gap."""
+        conjugate = self.conjugate(y, u)
+        return None if conjugate is None else self.value(y, f) + conjugate - u * f
+
+    def _best_constant(self, y: Array, weights: Array) -> float | Array:
+        """Return the constant score of least risk."""
+
+        def slope(constant: float) -> float:
+            return float(weights @ self.derivatives(y, np.full(len(y), constant))[0])
+
+        with np.errstate(over="ignore"):
+            for reach in 4.0 ** np.arange(30):
+                if slope(-reach) <= 0 <= slope(reach):
+                    return float(brentq(slope, -reach, reach, xtol=1e-15, disp=False))
+        return 0.0
+
+    def _escape(self, y: Array) -> Array | None:
+        """Return the sign in which each row's loss falls for ever, or None if it always has a minimum."""
+        return None
+
+    def _check_targets(self, y: Array) -> None:  # noqa: B027  Most losses take any number.
+        """Refuse targets that the loss does not cover."""
+
+
+def weighted_mean(values: Array, weights: Array) -> float:
+    """Return a mean that is exact for constant values, and loses nothing to a common offset."""
+    anchor = values[np.argmax(weights)]
+    return float(anchor + weights @ (values - anchor) / weights.sum())

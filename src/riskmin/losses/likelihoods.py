@@ -1,0 +1,165 @@
+"""Negative log-likelihoods, shifted so that each is non-negative."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.losses.base import Local, Loss, weighted_mean
+
+_RAREST = 1e-12  # The share given to an outcome that a fold lacks, so that its score stays finite.
+
+
+class Likelihood(Loss):
+    """A loss whose value and derivatives come from one computation."""
+
+    @abstractmethod
+    def _evaluate(self, y: Array, f: Array) -> Local: ...
+
+    def value(self, y: Array, f: Array) -> Array:
+        return self._evaluate(y, f).values
+
+    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
+        return self._evaluate(y, f)[1:]
+
+    def _escape(self, y: Array) -> Array:
+        return y
+
+
+def _positive_share(y: Array, weights: Array) -> float:
+    return min(max(float(weights @ (y > 0) / weights.sum()), _RAREST), 1 - _RAREST)
+
+
+@dataclass(frozen=True)
+class Logistic(Likelihood):
+    """log(1 + exp(−y·f))."""
+
+    name: ClassVar[str] = "logistic"
+    task: ClassVar[str] = "classification"
+
+    def _evaluate(self, y: Array, f: Array) -> Local:
+        margins = y * f
+        small = np.exp(-np.abs(margins))
+        likelier = 1 / (1 + small)
+        rarer = small * likelier
+        wrong = np.maximum(rarer, likelier * (margins < 0))
+        return Local(np.log1p(small) - np.minimum(margins, 0), -y * wrong, rarer * likelier)
+
+    def conjugate(self, y: Array, u: Array) -> Array:
+        wrong = -y * u
+        inside = np.clip(wrong, 0, 1)
+        entropy = special.xlogy(inside, inside) + special.xlog1py(1 - inside, -inside)
+        return np.where(wrong == inside, entropy, np.inf)
+
+    def probability(self, f: Array) -> Array:
+        """Return the probability of the positive class."""
+        return np.asarray(special.expit(f))
+
+    def _best_constant(self, y: Array, weights: Array) -> float:
+        return float(special.logit(_positive_share(y, weights)))
+
+
+def _mills(margins: Array) -> tuple[Array, Array]:
+    """Return φ(m)/Φ(m) and minus its derivative, without underflow or cancellation in either tail."""
+    ratio = np.sqrt(2 / np.pi) / special.erfcx(-np.minimum(margins, 37) / np.sqrt(2))
+    far = np.minimum(margins, -1e3)
+    return ratio, np.where(margins < -1e3, 1 - 1 / (far * far), ratio * (margins + ratio))
+
+
+@dataclass(frozen=True)
+class Probit(Likelihood):
+    """−log Φ(y·f)."""
+
+    name: ClassVar[str] = "probit"
+    task: ClassVar[str] = "classification"
+
+    def _evaluate(self, y: Array, f: Array) -> Local:
+        ratio, curvature = _mills(y * f)
+        return Local(-special.log_ndtr(y * f), -y * ratio, curvature)
+
+    def conjugate(self, y: Array, u: Array) -> Array:
+        # The supremum is where φ/Φ = −y·u. The log of that ratio is concave, so Newton's method converges.
+        slopes = np.maximum(-y * u, 1e-290)
+        margins = np.sqrt(np.maximum(-2 * np.log(slopes), 0)) - slopes
+        for _ in range(50):
+            ratio, curvature = _mills(margins)
+            step = np.log(ratio / slopes) * ratio / curvature
+            margins = margins + step
+            if np.all(np.abs(step) <= 1e-9 * (1 + np.abs(margins))):
+                break
+        return np.where(y * u <= 0, special.log_ndtr(margins) - slopes * margins, np.inf)
+
+    def probability(self, f: Array) -> Array:
+        """Return the probability of the positive class."""
+        return np.asarray(special.ndtr(f))
+
+    def _best_constant(self, y: Array, weights: Array) -> float:
+        return float(special.ndtri(_positive_share(y, weights)))
+
+
+@dataclass(frozen=True)
+class Poisson(Likelihood):
+    """Half the Poisson deviance, for the mean exp(f)."""
+
+    name: ClassVar[str] = "poisson"
+
+    def _evaluate(self, y: Array, f: Array) -> Local:
+        mean = self.predict(f)
+        excess = np.minimum(f - np.log(np.where(y > 0, y, 1)), 300)
+        return Local(np.where(y > 0, y * (np.expm1(excess) - excess), mean), mean - y, mean)
+
+    def conjugate(self, y: Array, u: Array) -> Array:
+        return np.asarray(special.entr(y) - special.entr(y + u) - u)
+
+    def predict(self, f: Array) -> Array:
+        # The cap keeps a trial step finite; a line search then rejects it.
+        return np.asarray(np.exp(np.minimum(f, 300)))
+
+    def _slack(self, y: Array, f: Array, u: Array) -> Array:
+        return np.where(y + u >= 0, self.value(np.maximum(y + u, 0), f), np.inf)
+
+    def _best_constant(self, y: Array, weights: Array) -> float:
+        return float(np.log(weighted_mean(y, weights) or _RAREST))
+
+    def _escape(self, y: Array) -> Array:
+        return np.where(y == 0, -1.0, 0.0)
+
+    def _check_targets(self, y: Array) -> None:
+        if y.min() < 0:
+            raise RiskminError(f"The Poisson loss is for counts, but y has {y.min():g}: use loss='squared'.")
+        if y.max() == 0:
+            raise RiskminError(
+                "Every count in y is 0, so the Poisson mean has no finite log: check the target."
+            )
+
+
+@dataclass(frozen=True)
+class Multinomial(Likelihood):
+    """The logistic loss beyond two classes. A row of y marks its class, and f has a score for each.
+
+    The curvature is given as the probabilities p, which stand for diag(p) − ppᵀ.
+    """
+
+    name: ClassVar[str] = "multinomial"
+    task: ClassVar[str] = "classification"
+
+    def _evaluate(self, y: Array, f: Array) -> Local:
+        shifted = f - f.max(axis=1, keepdims=True)
+        odds = np.exp(shifted)
+        total = odds @ np.ones(f.shape[1])
+        odds /= total[:, None]
+        return Local(np.log(total) - np.einsum("ik,ik->i", y, shifted), odds - y, odds)
+
+    def conjugate(self, y: Array, u: Array) -> Array:
+        return np.asarray(-special.entr(y + u).sum(axis=1))
+
+    def _slack(self, y: Array, f: Array, u: Array) -> Array:
+        return np.asarray(self.conjugate(y, u) - np.einsum("ik,ik->i", y + u, special.log_softmax(f, axis=1)))
+
+    def _best_constant(self, y: Array, weights: Array) -> Array:
+        scores = np.log(np.maximum(weights @ y / weights.sum(), _RAREST))
+        return np.asarray(scores - scores.mean())

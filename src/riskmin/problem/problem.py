@@ -1,0 +1,109 @@
+"""The types that solvers take and return."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskmin._threads import checkpoint
+from riskmin._types import Array
+from riskmin.hypotheses.design import Design
+from riskmin.hypotheses.gram import Gram
+from riskmin.losses import Box, Loss, PiecewiseLoss
+from riskmin.penalties import Strengths
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimize  Σ weightsᵢ·loss(yᵢ, scoreᵢ) + alpha·penalty.
+
+    On a design the penalty is `strengths`; on a Gram matrix it is ½βᵀKβ. A held-out row has weight 0.
+    `weights` times `total_weight` are the caller's. `scales` gives the norm that chooses among equally
+    good unpenalized fits, and `firth` replaces the penalty by Firth's.
+    """
+
+    space: Design | Gram
+    y: Array
+    weights: Array
+    loss: Loss
+    alpha: float
+    strengths: Strengths | None = None
+    scales: Array | None = None
+    total_weight: float = 1.0
+    firth: bool = False
+
+    @property
+    def design(self) -> Design:
+        assert isinstance(self.space, Design)
+        return self.space
+
+    @property
+    def gram(self) -> Gram:
+        assert isinstance(self.space, Gram)
+        return self.space
+
+    @property
+    def outputs(self) -> int:
+        """The scores that each row has: more than one only for the multinomial."""
+        return 1 if self.y.ndim == 1 else int(self.y.shape[1])
+
+    def box(self) -> Box | None:
+        return self.loss.box(self.y) if isinstance(self.loss, PiecewiseLoss) else None
+
+    def penalty(self) -> Strengths:
+        """Return alpha times the strengths, for flattened coefficients."""
+        assert self.strengths is not None
+        return self.strengths.scaled(self.alpha, self.outputs)
+
+    def weighted(self, values: Array) -> Array:
+        """Return each row of `values` times its weight."""
+        return np.asarray(values * (self.weights if values.ndim == 1 else self.weights[:, None]))
+
+    def at(self, alpha: float) -> "Problem":
+        return replace(self, alpha=alpha)
+
+    def null_fit(self) -> "Fit":
+        """Return the best model that has only the intercept."""
+        theta = np.zeros((self.space.shape[1], *self.y.shape[1:]))
+        if self.space.intercept:
+            theta[0] = self.loss._best_constant(self.y, self.weights)
+        return Fit(theta, np.full(self.y.shape, theta[0]))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A candidate solution, which is also a warm start.
+
+    `coefficients[0]` is the intercept. `scores` are the solver's own, for held-out rows too. `dual` is
+    the loss's slope in each row, where the scores do not settle it. `memory` is whatever the solver
+    wants to find again: a Hessian, kernel rows, a Krylov basis. `steps` counts SMO or Newton steps so far.
+    """
+
+    coefficients: Array
+    scores: Array
+    dual: Array | None = None
+    memory: Any = None
+    steps: int = 0
+
+
+class Stop(NamedTuple):
+    """When a solver returns: at about this relative gap, at this `time.monotonic()`, or after so many steps.
+
+    `brief` asks it to give up early, because the fit is already good enough.
+    """
+
+    tolerance: float
+    deadline: float = math.inf
+    most_steps: float = math.inf
+    brief: bool = False
+
+    def expired(self, steps: int = 0) -> bool:
+        checkpoint()
+        return steps >= self.most_steps or time.monotonic() > self.deadline
+
+    def share(self, fraction: float) -> "Stop":
+        """Return this with only a fraction of the time that is left."""
+        now = time.monotonic()
+        return self._replace(deadline=now + fraction * (self.deadline - now))

@@ -1,0 +1,159 @@
+"""A hypothesis's validation scores along its alphas, and the rules that read them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskmin._names import describe
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.hypotheses.kinds import Hypothesis
+from riskmin.losses import Hinge, Squared, SquaredHinge
+from riskmin.selection.metrics import Metric, mean_score, metric_name, row_losses
+from riskmin.selection.task import Answers, Task
+
+# Each curve carries three metrics, in this order.
+TUNING, COMPARING, TRAINING = range(3)
+Metrics = tuple[str | Metric, str | Metric, str]
+
+
+def metrics_for(task: Task, given: str | Metric | None) -> Metrics:
+    """Return the metric that tunes alpha, the one that compares hypotheses, and the training loss."""
+    training = "mse" if isinstance(task.loss, Squared) else "loss"
+    if given is not None:
+        return given, given, training
+    if task.classes is None:
+        return training, training, training
+    return "error" if isinstance(task.loss, Hinge | SquaredHinge) else training, "error", training
+
+
+def stacked_losses(task: Task, metric: str | Metric, y: Array, raw: Array) -> Array:
+    """Return each row's loss for each alpha, from scores of shape (alphas, rows, outputs)."""
+    if isinstance(metric, Metric):
+        return np.array([row_losses(metric, y, Answers(task, each)) for each in raw])
+    repeated = np.tile(y, (len(raw),) + (1,) * (y.ndim - 1))
+    return row_losses(metric, repeated, Answers(task, raw.reshape(-1, raw.shape[2]))).reshape(raw.shape[:2])
+
+
+def fold_scores(task: Task, metrics: Metrics, y: Array, raw: Array, weights: Array) -> Array:
+    """Return one fold's score for each metric and alpha."""
+    found: dict[int, Array] = {}
+    for metric in metrics:
+        if metrics.index(metric) in found:
+            continue
+        if metric == "auc":
+            scores = np.array([mean_score(metric, y, Answers(task, each), weights) for each in raw])
+        else:
+            scores = stacked_losses(task, metric, y, raw) @ (weights / weights.sum())
+        found[metrics.index(metric)] = scores
+    return np.array([found[metrics.index(metric)] for metric in metrics])
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`scores` has the axes metric, alpha and fold. `entry` is the hypothesis's place in the caller's list.
+
+    Folds count equally unless `fold_weights` is given.
+    """
+
+    hypothesis: Hypothesis
+    entry: int
+    metrics: Metrics
+    alphas: Array
+    scores: Array
+    fold_weights: Array | None = None
+
+    def summary(self, which: int) -> tuple[Array, Array]:
+        """Return a metric's mean over the folds and its standard error, for each alpha."""
+        defined = ~np.isnan(self.scores[which]).any(axis=0)
+        if not defined.any():
+            raise RiskminError(
+                f"No fold can be scored by {metric_name(self.metrics[which])!r}: each needs both classes."
+            )
+        scores = self.scores[which][:, defined]
+        shares = np.ones(scores.shape[1]) if self.fold_weights is None else self.fold_weights[defined]
+        shares = shares / shares.sum()
+        means = scores @ shares
+        return means, np.sqrt((scores - means[:, None]) ** 2 @ shares / max(len(shares) - 1, 1))
+
+    def costs(self, which: int) -> tuple[Array, Array]:
+        """Return `summary` turned so that lower is better."""
+        means, errors = self.summary(which)
+        return -means if self.metrics[which] == "auc" else means, errors
+
+    def best(self, rule: str = "min") -> int:
+        """Return the position of the chosen alpha. They fall, so a tie goes to the first."""
+        costs, errors = self.costs(TUNING)
+        least = int(np.argmin(costs))
+        allowance = errors[least] if rule == "1se" else 0
+        return int(np.argmax(costs <= costs[least] + allowance + 1e-12 * abs(costs[least])))
+
+    def has_turned(self) -> bool:
+        """Whether smaller alphas are clearly not worth trying.
+
+        The best must be well behind, and the held-out training loss must be rising or have levelled off
+        after a real fall. An error rate alone can be flat long before a model starts to learn.
+        """
+        decades = np.log10(self.alphas[self.best()] / self.alphas[-1])
+        if decades < 0.6 or len(self.alphas) - self.best() < 3:
+            return False
+        losses, errors = self.costs(TRAINING)
+        least = int(np.argmin(losses))
+        rises = self.scores[TRAINING, -1] - self.scores[TRAINING, least]
+        if losses[-1] - losses[least] > max(2 * np.std(rises) / np.sqrt(len(rises)), 0.02 * losses[least]):
+            return True
+        earlier = losses[np.argmax(self.alphas <= 10 * self.alphas[-1])]
+        learned = losses[0] - losses[least] > max(2 * errors[least], 0.05 * losses[0])
+        return bool(decades >= 1.2 and learned and earlier - losses[-1] < 0.01 * earlier)
+
+
+def winner(curves: Sequence[Curve], prefer_first: bool) -> int:
+    """Return the position of the best curve. Ties go to the kind listed first, then to the larger alpha."""
+    kinds = [curve.hypothesis.name for curve in curves]
+    results = [[float(part[curve.best()]) for part in curve.costs(COMPARING)] for curve in curves]
+
+    def rank(index: int) -> tuple[float, int, float]:
+        return (
+            float(f"{results[index][0]:.12g}"),
+            kinds.index(kinds[index]),
+            -curves[index].alphas[curves[index].best()],
+        )
+
+    best = min(range(len(curves)), key=rank)
+    first = min((index for index, curve in enumerate(curves) if curve.entry == 0), key=rank)
+    return first if prefer_first and results[first][0] <= results[best][0] + results[best][1] else best
+
+
+def results_table(curves: Sequence[Curve]) -> dict[str, Array]:
+    """Return one row for each hypothesis and alpha that was tried."""
+    lengths = [len(curve.alphas) for curve in curves]
+    scores, errors = np.hstack([curve.summary(TUNING) for curve in curves])
+    return {
+        "hypothesis": np.repeat([describe(curve.hypothesis) for curve in curves], lengths),
+        "alpha": np.concatenate([curve.alphas for curve in curves]),
+        "score": scores,
+        "se": errors,
+        "metric": np.repeat([metric_name(curve.metrics[TUNING]) for curve in curves], lengths),
+    }
+
+
+def edge_notes(curves: Sequence[Curve], index: int) -> list[str]:
+    """Return notes on a winner whose best alpha or gamma lies on the edge of its grid."""
+    curve, notes = curves[index], []
+    if len(curve.alphas) > 1 and curve.best() in (0, len(curve.alphas) - 1):
+        side, beyond = ("largest", "larger") if curve.best() == 0 else ("smallest", "smaller")
+        notes.append(
+            f"The best alpha, {curve.alphas[curve.best()]:.3g}, is the {side} one tried, on the edge of the grid: "
+            f"a {beyond} one may do as well or better."
+        )
+    alike = [each.hypothesis for each in curves if each.hypothesis.name == curve.hypothesis.name]
+    *gammas, gamma = (
+        getattr(getattr(each, "kernel", each), "gamma", 0) for each in [*alike, curve.hypothesis]
+    )
+    if min(gammas) < max(gammas) and gamma in (min(gammas), max(gammas)):
+        side = "largest" if gamma == max(gammas) else "smallest"
+        notes.append(
+            f"The best gamma, {gamma:.3g}, is the {side} one tried, on the edge of the grid: one beyond may do better."
+        )
+    return notes

@@ -1,0 +1,118 @@
+"""Grids taken from the data, so that they do not depend on the units of X or y."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riskmin._types import Array
+from riskmin.hypotheses.gram import Gram
+from riskmin.hypotheses.kinds import Hypothesis, resolve_hypothesis, uses_kernel
+from riskmin.hypotheses.nystroem import Nystroem
+from riskmin.hypotheses.representation import kernel_basis
+from riskmin.hypotheses.scaling import spreads
+from riskmin.problem import Fit, Problem, Stop
+from riskmin.selection.learner import Data, Learner
+from riskmin.solvers.table import choose, is_unpenalized
+
+
+def gamma_factors(columns: int) -> Array:
+    """Return five multiples of the "scale" gamma. In few dimensions neighbours are nearer, so they go higher."""
+    return np.asarray(4.0 ** (np.arange(5) - (2 if columns <= 6 else 3)))
+
+
+def expand(given: object, data: Data, standardize: bool) -> list[Hypothesis]:
+    """Return the hypotheses that one entry stands for: a bare kernel name brings five gammas."""
+    hypothesis = resolve_hypothesis(given)
+    bare = hypothesis.kernel if isinstance(hypothesis, Nystroem) else given
+    kernel = hypothesis.resolved_kernel if isinstance(hypothesis, Nystroem) else hypothesis
+    if not (isinstance(bare, str) and hasattr(kernel, "gamma")):
+        return [hypothesis]
+    settled = kernel_basis(kernel, data.X, data.weights, data.positions, standardize).kernel  # type: ignore[arg-type]
+    kernels = [
+        replace(settled, gamma=float(settled.gamma * factor)) for factor in gamma_factors(data.X.shape[1])
+    ]  # type: ignore[attr-defined, type-var]
+    return [
+        replace(hypothesis, kernel=each) if isinstance(hypothesis, Nystroem) else each for each in kernels
+    ]
+
+
+def _stiffness(problem: Problem) -> float:
+    """Return the loss's typical curvature around the intercept-only model; for a kinked loss, its like."""
+    scores, box, shares = problem.null_fit().scores, problem.box(), problem.weights / problem.weights.sum()
+    if box is None:
+        return (
+            float(
+                np.mean(shares @ problem.loss._evaluate(problem.y, scores).curvature) * problem.weights.sum()
+            )
+            or 1.0
+        )
+    width = shares @ (np.abs(scores - box.target) / (box.high - box.low))
+    return float(
+        problem.weights.sum() / (max(width if problem.loss.task == "regression" else 1, box.quadratic) or 1.0)
+    )
+
+
+def emptying_alpha(problem: Problem, stop: Stop) -> float:
+    """Return the least alpha at which every coefficient with an L1 part is zero."""
+    assert problem.strengths is not None
+    l1, fit = problem.strengths.l1, problem.null_fit()
+    free = np.flatnonzero(problem.strengths.unpenalized | (np.arange(len(l1)) == 0))
+    if len(free) > 1 or (problem.box() is not None and problem.loss.name != "squared"):
+        inner = replace(
+            problem, space=problem.design.select(free), strengths=problem.strengths.take(free), scales=None
+        )
+        fit = choose(inner)(inner, Fit(fit.coefficients[free], fit.scores), stop._replace(tolerance=1e-9))
+    slopes = problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
+    pressure = problem.strengths.pressure(-problem.design.transposed(problem.weighted(slopes)))
+    return float(np.max(pressure.reshape(len(l1), -1).max(axis=1)[l1 > 0] / l1[l1 > 0]))
+
+
+def _kernel_variance(gram: Gram, weights: Array) -> float:
+    """Return the variance of the rows in the kernel's feature space, from a sample of pairs."""
+    rows = slice(None, None, len(weights) // 400 + 1)
+    sample, shares = gram.points.take(rows), weights[rows] / weights[rows].sum()
+    tile = gram.kernel.tile(sample, sample)
+    return abs(float(shares @ tile.diagonal() - gram.intercept * shares @ tile @ shares))
+
+
+def ridge_range(
+    variances: Array, stiffness: float, rows: float, kernel: bool, kinked: bool
+) -> tuple[float, float]:
+    """Return the ends of a ridge grid, for the variances of the features as the penalty sees them."""
+    total = float(variances.sum())
+    if not total > 0:
+        return 1.0, 1e-4
+    if kernel:  # Up to a cost C of 300 or 10,000 for features of unit variance.
+        return stiffness * total / 2, stiffness * total / (rows * (300 if kinked else 1e4))
+    least = max(float(variances[variances > 0].min()), 1e-7 * total)
+    return 10 * stiffness * total, (1e-5 if kinked else 1e-6) * stiffness * least
+
+
+def alpha_grid(learner: Learner, count: int | None) -> Array:
+    """Return falling alphas, from a model that is nearly constant to one that is hardly penalized."""
+    template = learner.template(learner.data.weights)
+    space, strengths = template.space, template.strengths
+    if is_unpenalized(template):
+        return np.zeros(1)
+    # A few subproblems are enough to set the scale of many.
+    problems = [learner.masked(template, index) for index in range(0, learner.parts, learner.parts // 20 + 1)]
+    rows, box = max(template.total_weight, len(template.y)), problems[0].box()
+    if strengths is not None and strengths.l1.any():
+        top = max(emptying_alpha(problem, learner.settings.stop) for problem in problems) or 1.0
+        return np.geomspace(top, top * (1e-4 if rows >= space.shape[1] else 1e-2), count or 100)
+    if isinstance(space, Gram):
+        variances = np.array([_kernel_variance(space, template.weights)])
+    else:
+        assert strengths is not None
+        means, squares = space.moments(template.weights)
+        penalized = strengths.l2 > 0
+        variances = (spreads(means, squares) ** 2 if space.intercept else squares)[penalized] / strengths.l2[
+            penalized
+        ]
+    stiffness = float(np.mean([_stiffness(problem) for problem in problems]))
+    kernel, kinked = (
+        uses_kernel(learner.representation.hypothesis),
+        box is not None and template.loss.name != "squared",
+    )
+    rows *= float(np.mean([problem.weights.sum() for problem in problems]))
+    return np.geomspace(*ridge_range(variances, stiffness, rows, kernel, kinked), count or 20)

@@ -1,0 +1,142 @@
+"""Each row's score from the model fitted without it, exactly, with the scaling and C held fixed.
+
+Ridge and kernel ridge have a closed form: the residual over 1 − the leverage (Allen 1974). Otherwise a row
+whose slope is 0 does not shape the fit, so only the others are refitted, each from the full solution.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from riskmin._threads import parallel_map, slices
+from riskmin._types import Array
+from riskmin.hypotheses.design import SparseDesign
+from riskmin.hypotheses.gram import Gram
+from riskmin.kernels.tiles import kernel_matrix
+from riskmin.losses import Squared
+from riskmin.problem import Fit, Problem, Stop
+from riskmin.solvers.smo import dual_of, smo
+from riskmin.solvers.table import choose
+
+
+def _spectrum(problem: Problem) -> tuple[Array, Array, Array]:
+    """Return orthonormal bases of the unpenalized and the penalized scores, and the latter's eigenvalues."""
+    roots, space, rows = np.sqrt(problem.weights)[:, None], problem.space, len(problem.y)
+    if isinstance(space, Gram):
+        free, matrix = roots[:, : int(space.intercept)], kernel_matrix(space.kernel, space.points)
+    else:
+        assert problem.strengths is not None
+        unpenalized = np.flatnonzero(problem.strengths.unpenalized)
+        free = roots * space.select(unpenalized).dense() / np.sqrt(space.sizes[unpenalized])
+        inverse = np.divide(
+            1, np.sqrt(problem.strengths.l2), out=np.zeros(space.shape[1]), where=problem.strengths.l2 > 0
+        )
+    free = linalg.orth(free, 1e-12) if free.shape[1] > 1 else free / np.linalg.norm(free, axis=0)
+    if not isinstance(space, Gram):
+        if space.shape[1] < rows:
+            columns = space.dense() * roots
+            columns -= free @ (free.T @ columns)
+            # Decomposing twice keeps the small eigenvalues of columns in very different units.
+            norms = np.sqrt(space.sizes)
+            values, vectors = np.linalg.eigh(columns.T @ columns / norms / norms[:, None])
+            kept = values > 1e-13 * max(values[-1], 1)
+            root = (vectors[:, kept] * np.sqrt(values[kept])).T * norms * inverse
+            rotation, singular, _ = np.linalg.svd(root, full_matrices=False)
+            return (
+                free,
+                columns @ ((vectors[:, kept] / np.sqrt(values[kept]) / norms[:, None]) @ rotation),
+                singular**2,
+            )
+        scaled = (space.values if isinstance(space, SparseDesign) else space.dense()) * inverse
+        matrix = (scaled @ scaled.T).toarray() if sparse.issparse(scaled) else scaled @ scaled.T
+    matrix *= roots * roots.T
+    matrix -= free @ (free.T @ matrix)
+    matrix -= (matrix @ free + (matrix.diagonal().sum() + np.abs(matrix).max() + 1e-300) * free) @ free.T
+    values, vectors = np.linalg.eigh(matrix)  # The unpenalized directions now come first, far below zero.
+    return free, vectors[:, free.shape[1] :], np.maximum(values[free.shape[1] :], 0)
+
+
+def _closed_form(problem: Problem, alphas: Array) -> Array | None:
+    """Return the scores, or None if some row alone determines an unpenalized coefficient."""
+    free, basis, values = _spectrum(problem)
+    roots = np.sqrt(problem.weights)
+    target = roots * (problem.y - problem.null_fit().scores)
+    kept, parts = alphas[:, None] / (values + alphas[:, None] + 1e-300), target @ basis
+    residuals = (kept * parts) @ basis.T
+    if free.shape[1] + basis.shape[1] < len(roots):
+        residuals += target - free @ (target @ free) - basis @ parts
+        basis *= basis
+        remainders = kept @ basis.T + (1 - np.sum(free**2, axis=1) - basis.sum(axis=1))
+    else:
+        remainders = kept @ (basis**2).T
+    return None if np.max(np.sum(free**2, axis=1)) > 1 - 1e-9 else problem.y - residuals / remainders / roots
+
+
+def _without(problem: Problem, fit: Fit, row: int) -> Fit:
+    """Return a feasible start for the kernel dual, with this row's coefficient handed to rows with room."""
+    dual, beta = dual_of(problem), fit.coefficients[1:].copy()
+    amount, beta[row] = beta[row], 0
+    if dual.balanced:
+        order = np.argsort(~((dual.low < beta) & (beta < dual.high) & (beta != 0)), kind="stable")
+        room = np.minimum((dual.high - beta if amount > 0 else beta - dual.low)[order], abs(amount))
+        beta[order] += np.sign(amount) * np.clip(abs(amount) - (np.cumsum(room) - room), 0, room)
+    scores = fit.scores + problem.gram.product(beta - fit.coefficients[1:])
+    return replace(fit, coefficients=np.append(fit.coefficients[0], beta), scores=scores)
+
+
+def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
+    solver, box = choose(problem), problem.box()
+    slopes = problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
+    matters = problem.weighted(slopes).reshape(len(slopes), -1).any(axis=1)
+    kinked = box is not None and box.quadratic == 0 and problem.space.intercept
+    scores = fit.scores.copy()
+
+    def refit(rows: slice) -> None:
+        for row in range(rows.start, rows.stop):
+            weights = problem.weights.copy()
+            weights[row] = 0
+            others, result = replace(problem, weights=weights), fit
+            if (
+                problem.loss.task == "classification"
+                and problem.outputs == 1
+                and np.ptp(problem.y[weights > 0]) == 0
+            ):
+                scores[row] = problem.y[weights > 0][0]
+                continue
+            if matters[row] and not stop.expired():
+                start = _without(others, fit, row) if solver is smo else replace(fit, memory=None)
+                result = solver(others, start, stop)
+            scores[row] = result.scores[row] + (
+                box.best_shift(result.scores, weights) if box and kinked else 0
+            )
+
+    shared_rows = isinstance(problem.space, Gram) and problem.space.stored is not None
+    parallel_map(refit, slices(len(scores), 50), worthwhile=shared_rows and len(scores) > 500)
+    return scores
+
+
+class LeaveOneOut:
+    """A path whose held-out rows are all rows, each from its own model."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.fit = problem, problem.null_fit()
+        space, strengths = problem.space, problem.strengths
+        ridge = (
+            space.semidefinite
+            if isinstance(space, Gram)
+            else strengths is not None and not strengths.l1.any()
+        )
+        self.closed = isinstance(problem.loss, Squared) and ridge
+        if isinstance(space, Gram) and not self.closed:
+            space.store(np.float64)
+
+    def scores(self, alphas: Array, stop: Stop) -> Array:
+        if self.closed and (scores := _closed_form(self.problem, alphas)) is not None:
+            return scores
+        found, stop = [], stop._replace(tolerance=min(stop.tolerance, 1e-8))
+        for alpha in alphas.tolist():
+            problem = self.problem.at(alpha)
+            self.fit = choose(problem)(problem, self.fit, stop)
+            found.append(_refits(problem, self.fit, stop))
+        return np.array(found)

@@ -1,0 +1,109 @@
+"""How targets become subproblems with one loss each, and how their scores become answers."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from riskmin._types import Array
+from riskmin.errors import RiskminError
+from riskmin.losses import Logistic, Loss, Multinomial
+
+
+@dataclass(frozen=True)
+class Task:
+    """A loss and, for a classifier, its classes. Targets are numbers, or positions in `classes`."""
+
+    loss: Loss
+    classes: Array | None
+
+    @property
+    def multinomial(self) -> bool:
+        return self.classes is not None and len(self.classes) > 2 and type(self.loss) is Logistic
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The negative and positive class of each one-against-one subproblem."""
+        if self.classes is None or self.multinomial:
+            return []
+        return list(itertools.combinations(range(len(self.classes)), 2))
+
+    @property
+    def solver_loss(self) -> Loss:
+        return Multinomial() if self.multinomial else self.loss
+
+    def count(self, y: Array) -> int:
+        """Return the number of subproblems."""
+        return len(self.pairs) or (1 if y.ndim == 1 else int(y.shape[1]))
+
+    def part(self, y: Array, index: int) -> tuple[Array, Array | None]:
+        """Return a subproblem's target for every row, and the rows that belong to it if not all do."""
+        if self.classes is None:
+            return y if y.ndim == 1 else np.ascontiguousarray(y[:, index]), None
+        if self.multinomial:
+            return np.eye(len(self.classes))[y], None
+        negative, positive = self.pairs[index]
+        rows = np.flatnonzero((y == negative) | (y == positive)) if len(self.pairs) > 1 else None
+        return 2.0 * (y == positive) - 1, rows
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What a model says about some rows, from their raw scores: one column for each output."""
+
+    task: Task
+    raw: Array
+
+    @property
+    def classes(self) -> Array | None:
+        return self.task.classes
+
+    def score(self) -> Array:
+        """Return one score a row for two classes, and one a class beyond. The largest is the prediction."""
+        if len(self.task.pairs) <= 1:
+            return self.raw[:, 0] if self.raw.shape[1] == 1 else self.raw
+        assert self.classes is not None
+        negative, positive = (
+            np.eye(len(self.classes))[list(side)] for side in zip(*self.task.pairs, strict=True)
+        )
+        if hasattr(self.task.loss, "probability"):
+            # Pairwise probabilities coupled as by Price, Knerr, Personnaz and Dreyfus (1995).
+            wins, losses = (
+                np.maximum(self.task.loss.probability(sign * self.raw), 1e-150) for sign in (1, -1)
+            )
+            return np.asarray(
+                special.log_softmax(-np.log1p(losses / wins @ positive + wins / losses @ negative), axis=1)
+            )
+        votes = (self.raw > 0) @ (positive - negative) + negative.sum(axis=0)
+        confidence = self.raw @ (positive - negative)
+        # The confidence breaks ties and never outweighs a vote.
+        return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
+
+    def label(self) -> Array:
+        scores = self.score()
+        if self.classes is None:
+            return self.task.loss.predict(scores)
+        return (scores > 0).astype(int) if scores.ndim == 1 else np.asarray(scores.argmax(axis=1))
+
+    def proba(self) -> Array:
+        if not hasattr(self.task.loss, "probability"):
+            raise RiskminError(
+                f"The {self.task.loss.name!r} loss gives no probabilities: use loss='logistic'."
+            )
+        scores = self.score()
+        if scores.ndim == 1:
+            return np.column_stack([self.task.loss.probability(-scores), self.task.loss.probability(scores)])
+        return np.asarray(special.softmax(scores, axis=1))
+
+    def loss(self, y: Array) -> Array:
+        """Return each row's training loss, averaged over the subproblems that it belongs to."""
+        loss, total = self.task.solver_loss, np.zeros(len(y))
+        if self.task.multinomial:
+            return loss.value(self.task.part(y, 0)[0], self.raw)
+        for index in range(self.raw.shape[1]):
+            target, rows = self.task.part(y, index)
+            where = slice(None) if rows is None else rows
+            total[where] += loss.value(target[where], self.raw[where, index])
+        return total / (self.raw.shape[1] if self.classes is None else len(self.classes) - 1)

@@ -1,0 +1,68 @@
+"""Minimize  Σ sᵢ·loss(yᵢ, xᵢ·θ) + Σ (l1ⱼ|θⱼ| + ½l2ⱼθⱼ²)  for a piecewise loss, kinks and all.
+
+The method of multipliers (Rockafellar 1976) with Newton steps inside (Li, Sun and Toh 2018). Each round
+rounds off the kinks around the last slopes u, solves that smooth problem, and takes its slopes as the
+next u. The rounds reach the exact optimum without the width going to zero. Only rows within the width of
+a kink enter the Hessian, the intercept is free, L1 gives exact zeros, and a warm start pays.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskmin._types import Array
+from riskmin.losses import Box, PiecewiseLoss
+from riskmin.problem import Fit, Problem, Stop
+from riskmin.solvers.newton import newton
+
+TUNE = {"cold": 1.0, "warm": 0.1, "shrink": 0.3, "inner": 0.3}
+
+
+@dataclass(frozen=True)
+class _Smoothed(PiecewiseLoss):
+    given: Box
+
+    def box(self, y: Array) -> Box:
+        return self.given
+
+
+def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
+    """Run rounds until the slopes and the scores agree to the tolerance."""
+    box, weights = problem.box(), problem.weights
+    assert box is not None
+    # At this width, a typical row's residual just takes its slope across the box.
+    natural = float(weights @ (np.abs(start.scores - box.target) / (box.high - box.low)) / weights.sum())
+    if natural <= box.quadratic and box.quadratic > 0:
+        return newton(problem, start, stop)
+    if natural == 0 and not start.coefficients[1:].any():
+        return replace(start, dual=np.zeros(len(weights)))
+    natural = natural or 1e-3 * float(np.abs(box.target).max())
+    fit, u = start, np.zeros(len(weights)) if start.dual is None else start.dual
+    width = natural * (
+        TUNE["cold"] if start.dual is None else TUNE["warm"] * min(1.0, (stop.tolerance / 1e-3) ** 0.25)
+    )
+    penalty, gap, least, stalls = problem.penalty(), 0.1 if start.dual is None else 0.01, np.inf, 0
+    floor = 1e-10 * float(weights @ box.evaluate(start.scores).values)
+
+    def disagreement(fit: Fit) -> float:
+        primal = weights @ box.evaluate(fit.scores).values + penalty.value(fit.coefficients)
+        return float(weights @ box.slack(fit.scores, fit.memory.local.gradient) / max(primal, floor, 1e-300))
+
+    for _ in range(25 if stop.brief else 200):
+        smooth = replace(problem, loss=_Smoothed(box.smoothed(width, u)))
+        fit = newton(
+            smooth, fit, stop._replace(tolerance=max(min(gap, 0.1) * TUNE["inner"], 1e-15), brief=False)
+        )
+        previous, gap = gap, disagreement(fit)
+        if gap <= 0.7 * stop.tolerance:
+            # The slopes are a dual point only once the smooth problem is solved exactly.
+            fit = newton(smooth, fit, stop._replace(tolerance=max(stop.tolerance**3, 1e-22), brief=False))
+            gap = disagreement(fit)
+        u = fit.memory.local.gradient
+        stalls = 0 if gap < 0.9 * least else stalls + 1
+        least = min(least, gap)
+        if gap <= 0.7 * stop.tolerance or stalls > (2 if least < 1e-10 else 15) or stop.expired(fit.steps):
+            break
+        if gap > 0.05 * previous:
+            width = max(width * TUNE["shrink"], 1e-9 * natural)
+    return replace(fit, dual=u)

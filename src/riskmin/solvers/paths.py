@@ -1,0 +1,117 @@
+"""Solve one problem for falling alphas, each from the last, and score the rows that it holds out."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from riskmin._types import Array
+from riskmin.hypotheses.design import DenseDesign, Design
+from riskmin.losses import Squared
+from riskmin.problem import Problem, Stop
+from riskmin.solvers.least_squares import Sums, WidePath, narrow_path
+from riskmin.solvers.smo import precision_for, smo
+from riskmin.solvers.table import choose, is_unpenalized
+
+
+class Stretch(NamedTuple):
+    """Results for some alphas, which run along the first axis. Coefficients are kept only if asked for."""
+
+    scores: Array
+    coefficients: Array | None
+
+
+class Path(Protocol):
+    def advance(self, alphas: Array, stop: Stop) -> Stretch:
+        """Go on to these alphas, all below the earlier ones."""
+
+
+class WarmPath:
+    """The path of any problem: its solver, run once for each alpha."""
+
+    def __init__(self, problem: Problem, held_out: Array, keep: bool) -> None:
+        self.problem, self.held_out, self.keep = problem, held_out, keep
+        self.solver, self.fit = choose(problem), problem.null_fit()
+
+    def advance(self, alphas: Array, stop: Stop) -> Stretch:
+        scores, coefficients = [], []
+        for alpha in alphas.tolist():
+            self.fit = self.solver(self.problem.at(alpha), self.fit, stop)
+            scores.append(self.fit.scores[self.held_out])
+            coefficients += [self.fit.coefficients] * self.keep
+        return Stretch(np.array(scores), np.array(coefficients) if self.keep else None)
+
+
+class SquaresPath:
+    """The path of squared loss on a design. `whole` lets a fold get its sums by subtraction."""
+
+    def __init__(self, problem: Problem, held_out: Array, whole: "Whole") -> None:
+        assert problem.strengths is not None
+        self.strengths, self.held_out = problem.strengths, problem.design.take(held_out)
+        self.theta = np.zeros(problem.design.shape[1])
+        self.source: Sums | WidePath = (
+            WidePath(problem.design, problem.y, problem.weights, problem.strengths)
+            if whole.sums is None
+            else whole.sums_for(problem, held_out, self.held_out)
+        )
+
+    def advance(self, alphas: Array, stop: Stop) -> Stretch:
+        if isinstance(self.source, WidePath):
+            thetas = self.source.advance(alphas, stop)
+            used = np.flatnonzero(thetas.any(axis=0))
+            return Stretch(thetas[:, used] @ self.held_out.select(used).dense().T, thetas)
+        thetas = narrow_path(self.source, self.strengths, alphas, self.theta, stop)
+        self.theta = thetas[-1]
+        if isinstance(self.held_out, DenseDesign):
+            return Stretch(thetas @ self.held_out.dense().T, thetas)
+        return Stretch(self.held_out.multiply(thetas.T).T, thetas)
+
+
+class Whole:
+    """The problem on all rows, with the work that its folds share: a Gram matrix, or sums of products."""
+
+    def __init__(self, problem: Problem, tolerance: float) -> None:
+        self.problem, self.sums, self.wide = problem, None, False
+        space = problem.space
+        if not isinstance(space, Design):
+            space.store(precision_for(problem, tolerance) if choose(problem) is smo else np.float64)
+        elif (
+            isinstance(problem.loss, Squared)
+            and problem.strengths is not None
+            and not is_unpenalized(problem)
+        ):
+            rows, width = space.shape
+            if width <= 300 or (width <= 2000 and (rows > width or not problem.strengths.l1.any())):
+                self.sums = Sums.of(
+                    space, problem.y, problem.weights, float(problem.null_fit().coefficients[0])
+                )
+            else:
+                # The support must stay near the number of rows, which takes a penalty that is mostly L1.
+                l1, l2, _ = problem.strengths
+                mostly_l1 = (
+                    np.count_nonzero(l2 > 4 * l1 * np.append(1, problem.scales)) + np.count_nonzero(l1 == 0)
+                    < 100
+                )
+                self.wide = (
+                    isinstance(space, DenseDesign) and bool(mostly_l1) and (rows <= 2000 or width <= 4000)
+                )
+
+    def sums_for(self, fold: Problem, held_out: Array, part: Design) -> Sums:
+        whole, total = self.problem, self.sums
+        assert total is not None
+        ratio = fold.total_weight / whole.total_weight
+        missing = whole.weights - fold.weights * ratio
+        missing[held_out] -= whole.weights[held_out]
+        if np.abs(missing).max() <= 1e-13 * whole.weights.max() and len(held_out) == np.count_nonzero(
+            fold.weights == 0
+        ):
+            gram, cross, _ = Sums.of(part, whole.y[held_out], whole.weights[held_out], total.anchor)
+            # Subtraction loses the training rows' digits if the held-out ones dwarf them.
+            if np.all(gram.diagonal() <= 0.999 * total.gram.diagonal()):
+                return Sums((total.gram - gram) / ratio, (total.cross - cross) / ratio, total.anchor)
+        return Sums.of(fold.design, fold.y, fold.weights, total.anchor)
+
+    def path(self, fold: Problem, held_out: Array, keep: bool) -> Path:
+        """Return the path of a problem that differs from the whole only in its weights and strengths."""
+        if self.wide or self.sums is not None:
+            return SquaresPath(fold, held_out, self)
+        return WarmPath(fold, held_out, keep)

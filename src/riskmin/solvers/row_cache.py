@@ -1,0 +1,43 @@
+"""Kernel rows for the dual solver: the whole matrix if it is stored, else the rows used most lately."""
+
+import numpy as np
+
+from riskmin._loops.block_smo import LARGEST_BLOCK, Rows
+from riskmin._types import Array
+from riskmin.hypotheses.gram import Gram
+from riskmin.kernels.tiles import fill_rows
+
+
+class RowCache:
+    """Rows of at least the precision `dtype`, within the matrix's share of the memory budget."""
+
+    def __init__(self, gram: Gram, dtype: type) -> None:
+        self.gram, count = gram, gram.shape[0]
+        if gram.stored is not None and gram.stored.itemsize >= np.dtype(dtype).itemsize:
+            values, self.owners, self.points = gram.stored, np.arange(count), gram.points
+            slots = self.owners
+        else:
+            capacity = min(count, max(64, gram.memory // (count * np.dtype(dtype).itemsize)))
+            values, self.owners, slots = (
+                np.empty((capacity, count), dtype),
+                np.full(capacity, -1),
+                np.full(count, -1),
+            )
+            self.points = gram.kernel.single(gram.points) if dtype == np.float32 else gram.points
+        self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
+        self.largest_block = min(LARGEST_BLOCK - 32, len(values) + 16 * (len(values) == count))
+
+    def load(self, wanted: Array) -> None:
+        """Make sure that these rows are at hand, in place of those unused for longest."""
+        values, slots, last_used, clock = self.rows
+        held = slots[wanted]
+        missing = wanted[held < 0]
+        if len(missing) == 0:
+            return
+        clock += 1
+        last_used[held[held >= 0]] = clock[0]
+        freed = np.argsort(last_used, kind="stable")[: len(missing)]
+        evicted = self.owners[freed]
+        slots[evicted[evicted >= 0]] = -1
+        fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)
+        self.owners[freed], slots[missing], last_used[freed] = missing, freed, clock[0]

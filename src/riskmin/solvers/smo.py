@@ -1,0 +1,147 @@
+"""Minimize  Σ sᵢ·loss(yᵢ, (Kβ)ᵢ + b) + ½·alpha·βᵀKβ  for a piecewise loss, through its dual.
+
+With βᵢ = −sᵢuᵢ/alpha the dual is a quadratic over a box, with Σβ = 0 for the intercept. Block SMO (Platt
+1998; see `_loops.block_smo`) does the work. Whenever it has spent what a factorization costs, an exact
+step on the free variables follows. A held-out row is boxed to [0, 0], and its score comes for free.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from riskmin._loops.active_set import box_step
+from riskmin._loops.block_smo import CONVERGED, NEEDS_ROWS, Dual, add_rows, advance
+from riskmin._types import Array
+from riskmin.problem import Fit, Problem, Stop
+from riskmin.solvers.row_cache import RowCache
+
+_WORK_BETWEEN_CHECKS = 4e8
+TUNE = np.array([64, 0.25, 512, 0.1, 0, 0, 0.0, 0.3, 3e6, 0])
+
+
+class SmoMemory(NamedTuple):
+    cache: RowCache
+    alpha: float
+
+
+def precision_for(problem: Problem, tolerance: float) -> type:
+    """Return float32 unless the tolerance is tight, or its rounding would show in the scores."""
+    diagonal = np.abs(problem.gram.diagonal).max()
+    noise = 3e-8 * diagonal * np.sqrt(problem.weights @ problem.weights) / problem.alpha
+    box = problem.box()
+    assert box is not None
+    # Under a curved loss the slopes have the units of y, and otherwise they are about 1.
+    allowed = 0.02 * (box.quadratic or float(np.std(box.target)))
+    return np.float32 if tolerance > 2e-5 and noise < allowed and 1e-10 < diagonal < 1e10 else np.float64
+
+
+def dual_of(problem: Problem) -> Dual:
+    box, costs = problem.box(), problem.weights / problem.alpha
+    assert box is not None
+    low, high, ridge = np.zeros((3, len(costs)))
+    live = costs > 0
+    np.multiply(box.high, -costs, out=low, where=live)
+    np.multiply(box.low, -costs, out=high, where=live)
+    np.divide(box.quadratic, costs, out=ridge, where=live)
+    gram = problem.gram
+    return Dual(
+        box.target, ridge, low, high, gram.diagonal, np.flatnonzero(live), box.epsilon, gram.intercept
+    )
+
+
+def _free(dual: Dual, beta: Array) -> Array:
+    return np.flatnonzero((dual.low < beta) & (beta < dual.high) & ((beta != 0) | (dual.epsilon == 0)))
+
+
+def _exact_step(dual: Dual, cache: RowCache, beta: Array, scores: Array, intercept: float) -> None:
+    """Solve for the free variables with the others held."""
+    free = _free(dual, beta)
+    if not 0 < len(free) <= cache.largest_block:
+        return
+    cache.load(free)
+    matrix = cache.rows.values[cache.rows.slot[free][:, None], free].astype(float)
+    damping = (
+        np.finfo(cache.rows.values.dtype).eps * np.sqrt(len(free)) * 4 * np.abs(dual.diagonal[free]).max()
+    )
+    matrix.ravel()[:: len(free) + 1] += dual.ridge[free] + damping
+    try:
+        factor = np.ascontiguousarray(np.linalg.cholesky(matrix))
+    except np.linalg.LinAlgError:  # An indefinite kernel: SMO goes on alone.
+        return
+    values, low, high = beta[free], dual.low[free], dual.high[free]
+    residuals = (
+        dual.target[free]
+        - scores[free]
+        - intercept
+        - dual.ridge[free] * values
+        - dual.epsilon * np.sign(values)
+    )
+    if dual.epsilon > 0:
+        low, high = np.where(values > 0, 0, low), np.where(values < 0, 0, high)
+    box_step(factor, residuals, values, low, high, dual.balanced)
+    add_rows(cache.rows, free, values - beta[free], scores)
+    beta[free] = values
+    TUNE[9] += 1
+
+
+def _warm_start(problem: Problem, dual: Dual, start: Fit) -> tuple[Array, Array]:
+    """Return β and Kβ. Along a path the last solution grows with its box, so bounded rows stay bounded."""
+    beta, scores = start.coefficients[1:], start.scores - start.coefficients[0]
+    factor = start.memory.alpha / problem.alpha if isinstance(start.memory, SmoMemory) else 1.0
+    if factor > 1 and np.vdot(beta, dual.target) < (1 + 0.3 * (factor - 1)) * np.vdot(beta, scores):
+        factor = 1.0  # Hardly any slack is left, so a larger box changes little.
+    return np.clip(beta * (factor * (1 + 4e-16)), dual.low, dual.high), scores * factor
+
+
+def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
+    """Alternate block SMO and exact steps until the gap is within the tolerance."""
+    dual, dtype = dual_of(problem), precision_for(problem, stop.tolerance)
+    beta, scores = _warm_start(problem, dual, start)
+    cache = start.memory.cache if isinstance(start.memory, SmoMemory) else None
+    if cache is not None and cache.rows.values.itemsize < np.dtype(dtype).itemsize:
+        cache.rows = cache.rows._replace(values=np.zeros((0, 0), np.float32))  # Frees the memory first.
+        cache, scores = None, problem.gram.multiply(np.append(0.0, beta))
+    if cache is None or cache.rows.values.size == 0:
+        cache = RowCache(problem.gram, dtype)
+    block = np.empty(cache.largest_block, np.int64)
+    pending, spent, least, best, stalls, steps = 0, 0.0, np.inf, np.inf, 0, start.steps
+    price = TUNE[8] + TUNE[7] * len(_free(dual, beta)) ** 3
+    while True:
+        budget = min(price - spent, _WORK_BETWEEN_CHECKS)
+        status, pending, intercept, gap, work, taken = advance(
+            dual,
+            cache.rows,
+            beta,
+            scores,
+            block,
+            pending,
+            0.9 * stop.tolerance,
+            budget,
+            float(stop.most_steps - steps),
+            TUNE,
+        )
+        spent, steps = spent + work, steps + taken
+        if status == CONVERGED or stop.expired(steps):
+            break
+        if status == NEEDS_ROWS:
+            cache.load(block[:pending])
+            continue
+        price = TUNE[8] + TUNE[7] * len(_free(dual, beta)) ** 3
+        if spent >= price or work < budget:
+            _exact_step(dual, cache, beta, scores, intercept)
+            spent = 0.0
+        objective = (
+            beta @ (0.5 * (scores + dual.ridge * beta) - dual.target) + dual.epsilon * np.abs(beta).sum()
+        )
+        stalls += (
+            1
+            if stop.brief
+            else -stalls
+            if gap < 0.7 * least or objective < best - 1e-12 * abs(objective)
+            else 1
+        )
+        least, best = min(least, gap), min(best, objective)
+        if stalls > 6:
+            break
+    slopes = np.divide(beta, problem.weights / -problem.alpha, out=np.zeros(len(beta)), where=beta != 0)
+    return Fit(np.append(intercept, beta), scores + intercept, slopes, SmoMemory(cache, problem.alpha), steps)

@@ -1,0 +1,34 @@
+"""Which solver takes which problem."""
+
+from functools import partial
+
+import numpy as np
+
+from riskmin.hypotheses.gram import Gram
+from riskmin.losses import Squared
+from riskmin.problem import Problem
+from riskmin.solvers.firth import firth
+from riskmin.solvers.indefinite import indefinite_newton
+from riskmin.solvers.kernel_newton import kernel_newton
+from riskmin.solvers.multipliers import multipliers
+from riskmin.solvers.newton import newton
+from riskmin.solvers.smo import smo
+from riskmin.solvers.unpenalized import Solver, unpenalized
+
+
+def is_unpenalized(problem: Problem) -> bool:
+    return problem.strengths is not None and bool(
+        problem.strengths.scaled(problem.alpha).unpenalized[1:].all()
+    )
+
+
+def choose(problem: Problem) -> Solver:
+    box = None if isinstance(problem.loss, Squared) else problem.box()
+    if problem.firth:
+        return firth
+    if isinstance(problem.space, Gram):
+        if problem.space.semidefinite:
+            return kernel_newton if box is None else smo
+        return smo if box is not None and np.isfinite(box.high - box.low).all() else indefinite_newton
+    solver = newton if box is None else multipliers
+    return partial(unpenalized, solver) if is_unpenalized(problem) else solver
