@@ -52,7 +52,7 @@ def summarize(
         "level": level,
         "method": plan.method,
         "metric": metric_name(metric),
-        "target": _target(study, plan, round(training_rows), scores),
+        "target": _target(study, plan, round(training_rows), scores, "AUC" if scale == "auc" else "risk"),
         "notes": [*notes, *cautions.about_scores(study, scores, scale)],
     }
     predictions = _by_row(scores, len(units))
@@ -100,15 +100,15 @@ def _interval(
     return intervals.wilson(estimate, level, len(rows), effective_count(np.bincount(units, weights)))
 
 
-def _target(study: Study, plan: Plan, training_rows: int, scores: Scores) -> str:
+def _target(study: Study, plan: Plan, training_rows: int, scores: Scores, risk: str) -> str:
     new = "new rows" if study.sample.groups is None else "new groups"
     if not plan.splits:
         return (
-            f"the risk of this model on {new} like these {len(scores.rows):,}, if it was not fitted on them"
+            f"the {risk} of this model on {new} like these {len(scores.rows):,}, if it was not fitted on them"
         )
-    risk, model, procedure = "risk", "model", "this procedure"
+    model, procedure = "model", "this procedure"
     if len(study.estimators) == 2:
-        risk, model, procedure = "difference in risk", "two models", "the two procedures"
+        risk, model, procedure = f"difference in {risk}", "two models", "the two procedures"
     return {
         "holdout": f"the {risk} on {new} of the {model} fitted on {training_rows:,} rows, "
         f"without the {len(scores.rows):,} test rows",
