@@ -42,8 +42,7 @@ class Rows(NamedTuple):
     clock: Array
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _tagged(context: Any, value: Any, position: Any) -> Any:
+def _tag(context: Any, value: Any, position: Any) -> Any:
     """Return an integer that orders like the float `value`, with `position` in its low bits.
 
     An integer maximum vectorizes, where a floating-point argmax does not.
@@ -58,6 +57,9 @@ def _tagged(context: Any, value: Any, position: Any) -> Any:
         return builder.or_(kept, builder.trunc(arguments[1], integer))
 
     return (types.int32 if width == 32 else types.int64)(value, position), generate
+
+
+_tagged: Any = intrinsic(_tag)
 
 
 @jit()

@@ -121,7 +121,8 @@ class Estimator(BaseEstimator):
         if trained.certificate.status == "stopped":
             gap = trained.certificate.relative_gap
             notes.append(
-                f"The fit stopped at a limit, {'short of a stationary point' if math.isnan(gap) else f'with a relative gap of {gap:.2g}'}: "
+                "The fit stopped at a limit, "
+                f"{'short of a stationary point' if math.isnan(gap) else f'with a relative gap of {gap:.2g}'}: "
                 "allow more time, standardize the columns, or raise alpha or tol."
             )
             warnings.warn(notes[-1], ConvergenceWarning, stacklevel=4)
@@ -169,7 +170,8 @@ class Estimator(BaseEstimator):
         known = np.isin(labels, answers.classes)
         if not known.all():
             raise RiskminError(
-                f"The model never saw the class {labels[~known].tolist()[0]!r}, so it has no loss: use metric='error'."
+                f"The model never saw the class {labels[~known].tolist()[0]!r}, so it has no loss: use "
+                "metric='error'."
             )
         return answers.loss(np.searchsorted(answers.classes, labels))
 
@@ -186,7 +188,8 @@ class Estimator(BaseEstimator):
         coefficients, spreads = self.predictor_.coefficients, self.predictor_.spreads
         if spreads is None:
             raise RiskminError(
-                f"A {self.hypothesis_.name!r} model has no coefficient for each column: use hypothesis='linear'."
+                f"A {self.hypothesis_.name!r} model has no coefficient for each column: use "
+                "hypothesis='linear'."
             )
         names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(len(spreads))])
         table = {

@@ -141,7 +141,7 @@ class SparseDesign(Design):
 
     @property
     def gram_cost(self) -> float:
-        return self.cost * (1 + self.values.nnz / self.shape[0] / 3)
+        return self.cost * (1 + int(self.values.nnz) / self.shape[0] / 3)
 
     def multiply(self, theta: Array) -> Array:
         return np.asarray(self.values @ theta)
@@ -198,7 +198,7 @@ def design_of(X: Matrix, intercept: bool, center: Array | None = None) -> tuple[
         # Coded categories are mostly zeros, however they are stored.
         from riskmin._loops.sparse import compress
 
-        parts = compress(np.require(X, requirements="CW"), center, float(intercept))
+        parts = compress(np.require(X, requirements=["C", "W"]), center, float(intercept))
         return SparseDesign(sparse.csr_array(parts, (rows, columns + 1)), intercept), center
     # Wide problems work on a few columns at a time, and tall ones on a few rows.
     dense = np.empty((rows, columns + 1), order="F" if columns > rows else "C")

@@ -1,7 +1,7 @@
 """The hypothesis classes by name, and which penalties have a meaning with each."""
 
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias, cast
 
 from riskmin._names import resolve
 from riskmin.errors import RiskminError
@@ -31,7 +31,7 @@ def resolve_hypothesis(hypothesis: object) -> Hypothesis:
         raise RiskminError("To use a function as a kernel, pass hypothesis=riskmin.Kernel(function).")
     if isinstance(hypothesis, list | tuple):
         raise RiskminError("To choose among several hypotheses, use ERMClassifierCV or ERMRegressorCV.")
-    return resolve("hypothesis", hypothesis, HYPOTHESES, Hypothesis)
+    return cast(Hypothesis, resolve("hypothesis", hypothesis, HYPOTHESES, Hypothesis))
 
 
 def uses_kernel(hypothesis: Hypothesis) -> bool:

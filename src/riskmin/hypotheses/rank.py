@@ -15,7 +15,7 @@ def triangle(design: Design, weights: Array) -> Array:
     used, root = np.flatnonzero(weights), np.zeros((0, design.shape[1]))
     for piece in slices(len(used), max(4096, 4 * design.shape[1])):
         tile = design.take(used[piece]).dense() * np.sqrt(weights[used[piece]])[:, None]
-        root = np.linalg.qr(np.vstack([root, tile]), mode="r")
+        root = np.asarray(np.linalg.qr(np.vstack([root, tile]), mode="r"))
     return root
 
 

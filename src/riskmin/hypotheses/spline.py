@@ -124,7 +124,8 @@ def spline_basis(
     per_column = isinstance(spline.knots, tuple) and isinstance(spline.knots[0], tuple)
     if per_column and len(spline.knots) != X.shape[1]:
         raise RiskminError(f"Spline has knots for {len(spline.knots)} columns, but X has {X.shape[1]}.")
-    parts, owners, factors = [], [], []
+    parts, owners = [], []
+    factors: list[float] = []
     for column in range(X.shape[1]):
         x = _column(X, column)
         if (span := np.ptp(x)) == 0:

@@ -178,7 +178,7 @@ class Polynomial(BaseKernel):
 
     def tile(self, left: Points, right: Points) -> Array:
         base = self.gamma * _inner_products(left.values, right.values) + self.coef0
-        tile = np.ones_like(base)
+        tile: Array = np.ones_like(base)
         with np.errstate(over="ignore"):
             for _ in range(self.degree):
                 tile *= base

@@ -83,7 +83,7 @@ def _certify_firth(problem: Problem, scores: Array, tolerance: float) -> Certifi
     columns = problem.design.select(independent_columns(problem.design, problem.weights)).dense()
     terms = firth_terms(columns, problem.y, problem.weights * problem.total_weight, scores)
     return _unbounded(
-        terms.value / problem.total_weight, terms.gradient @ terms.gradient <= min(tolerance, 1e-8)
+        terms.value / problem.total_weight, float(terms.gradient @ terms.gradient) <= min(tolerance, 1e-8)
     )
 
 
@@ -106,6 +106,9 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     if floor > abs(primal):
         floor = 1e-10 * float(problem.weights @ loss.value(y, problem.null_fit().scores))
     scale = max(abs(primal), floor)
+
+    if bounded and primal <= tolerance * floor:  # An exact fit: the bound 0 is proof enough.
+        return graded(primal, primal, floor, tolerance, assumes)
 
     gap = math.inf
     u = project(problem, local.gradient if fit.dual is None else fit.dual, local.curvature)

@@ -37,7 +37,7 @@ def _room(box: Box, u: Array, push: Array | None) -> Array:
     """Return how far each row can move for free either way, or at all against the sign of `push`."""
     below, above = np.minimum(u - box.low, np.abs(u).max()), np.minimum(box.high - u, np.abs(u).max())
     if push is not None:
-        return np.where(push > 0, below, above)
+        return np.asarray(np.where(push > 0, below, above))
     return np.asarray(np.minimum(np.minimum(below, above), np.abs(u) if box.epsilon > 0 else np.inf))
 
 

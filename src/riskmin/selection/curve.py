@@ -144,7 +144,8 @@ def edge_notes(curves: Sequence[Curve], index: int) -> list[str]:
     if len(curve.alphas) > 1 and curve.best() in (0, len(curve.alphas) - 1):
         side, beyond = ("largest", "larger") if curve.best() == 0 else ("smallest", "smaller")
         notes.append(
-            f"The best alpha, {curve.alphas[curve.best()]:.3g}, is the {side} one tried, on the edge of the grid: "
+            f"The best alpha, {curve.alphas[curve.best()]:.3g}, is the {side} one tried, on the edge of "
+            "the grid: "
             f"a {beyond} one may do as well or better."
         )
     alike = [each.hypothesis for each in curves if each.hypothesis.name == curve.hypothesis.name]
@@ -154,6 +155,7 @@ def edge_notes(curves: Sequence[Curve], index: int) -> list[str]:
     if min(gammas) < max(gammas) and gamma in (min(gammas), max(gammas)):
         side = "largest" if gamma == max(gammas) else "smallest"
         notes.append(
-            f"The best gamma, {gamma:.3g}, is the {side} one tried, on the edge of the grid: one beyond may do better."
+            f"The best gamma, {gamma:.3g}, is the {side} one tried, on the edge of the grid: one beyond "
+            "may do better."
         )
     return notes

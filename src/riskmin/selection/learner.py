@@ -115,7 +115,8 @@ def separation_error(
         else "use penalty=Firth(), a penalty such as 'l2', or the maximal margin, SVC(C=inf)"
     )
     return SeparationError(
-        f"No finite estimate exists, because column{'s' * (len(named) != 1)} {listed} separate{'s' * (len(named) == 1)} "
+        f"No finite estimate exists, because column{'s' * (len(named) != 1)} {listed} "
+        f"separate{'s' * (len(named) == 1)} "
         f"the outcome in {len(rows):,} row{'s' * (len(rows) != 1)} ({shown}, counted from 0): {cures}.",
         named,
         rows,

@@ -88,7 +88,7 @@ def _without(problem: Problem, fit: Fit, row: int) -> Fit:
 def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
     solver, box = choose(problem), problem.box()
     slopes = problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
-    matters = problem.weighted(slopes).reshape(len(slopes), -1).any(axis=1)
+    matters = np.asarray(problem.weighted(slopes).reshape(len(slopes), -1).any(axis=1))
     kinked = box is not None and box.quadratic == 0 and problem.space.intercept
     scores = fit.scores.copy()
 

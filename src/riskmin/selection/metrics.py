@@ -117,7 +117,7 @@ def placements(positive: Array, score: Array, weights: Array) -> Array:
         return np.full(len(score), np.nan)
     downs_below = (np.cumsum(downs) - downs / 2) / downs.sum()
     ups_above = 1 - (np.cumsum(ups) - ups / 2) / ups.sum()
-    return np.where(positive, downs_below[rank], ups_above[rank])
+    return np.asarray(np.where(positive, downs_below[rank], ups_above[rank]))
 
 
 def mean_score(metric: str | Metric, y: Array, responses: Responses, weights: Array) -> float:

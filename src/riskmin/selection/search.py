@@ -130,7 +130,8 @@ def search(data: Data, settings: Settings, plan: Plan) -> Outcome:
     if plan.alphas is None and plan.folds is not None and too_many:
         sample, sample_folds = _subsample(data, plan.folds)
         notes.append(
-            f"The kernel was tuned on {len(sample.y):,} of the {len(data.y):,} rows, and keeps that cost C on all; "
+            f"The kernel was tuned on {len(sample.y):,} of the {len(data.y):,} rows, and keeps that cost "
+            "C on all; "
             "give a grid of alphas to tune on all."
         )
 

@@ -33,12 +33,9 @@ def polishing_is_cheap(problem: Problem) -> bool:
     if isinstance(problem.space, Gram):
         return rows <= 2000
     if problem.box() is None or problem.loss.name == "squared":
-        sparse = problem.strengths is not None and problem.strengths.l1.any()
-        return (
-            (problem.space.gram_cost * problem.outputs**2 < 2e8
-            and width < 1000)
-            or (sparse
-            and problem.space.cost < 1e7)
+        sparse = problem.strengths is not None and bool(problem.strengths.l1.any())
+        return (problem.space.gram_cost * problem.outputs**2 < 2e8 and width < 1000) or (
+            sparse and problem.space.cost < 1e7
         )
     return problem.space.cost <= 5e5 and min(rows, width) < 500
 

@@ -18,7 +18,8 @@ def indefinite_newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
     rows, outputs, gram = len(problem.y), problem.outputs, problem.gram
     if rows * outputs > _MOST_UNKNOWNS:
         raise RiskminError(
-            f"The kernel is not positive semidefinite, and with the {problem.loss.name!r} loss that is solved for "
+            f"The kernel is not positive semidefinite, and with the {problem.loss.name!r} loss that is "
+            "solved for "
             f"at most {_MOST_UNKNOWNS:,} scores: use a semidefinite kernel, or a hinge or absolute loss."
         )
     matrix = np.column_stack([np.ones(rows), kernel_matrix(gram.kernel, gram.points)])

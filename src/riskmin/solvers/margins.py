@@ -40,7 +40,7 @@ class _Costs:
         self.radius = (
             math.sqrt(space.diagonal.max() if isinstance(space, Gram) else space.sizes[1:].sum()) or 1.0
         )
-        self.first = 1 / (self.radius**2 * self.counts.mean())
+        self.first: float = 1 / (self.radius**2 * float(self.counts.mean()))
         self.fit = problem.null_fit()
 
     def slack_at(self, cost: float) -> float:
@@ -56,7 +56,7 @@ class _Costs:
         if self.problem.strengths is not None:
             return cost > 1e24 * self.first
         # ‖w‖/Σ|β| is half the distance between a point of each class's hull: no hard margin is wider.
-        spread = _NARROWEST * self.radius * np.abs(self.fit.coefficients[1:]).sum()
+        spread: float = _NARROWEST * self.radius * np.abs(self.fit.coefficients[1:]).sum()
         return math.sqrt(squared_norm(self.problem, self.fit)) < spread or cost > 1e14 * self.first
 
     def least_slack(self) -> float:
@@ -97,7 +97,8 @@ def hard_margin(problem: Problem, stop: Stop) -> tuple[Problem, Fit, Certificate
             return costs.problem, costs.fit, replace(costs.certificate, status="stopped")
         cost, separable = 10 * cost, not costs.exhausted(cost)
     raise NotSeparableError(
-        "No surface of this kind separates the classes, so there is no hard margin: give a finite C, or a budget."
+        "No surface of this kind separates the classes, so there is no hard margin: give a finite C, or "
+        "a budget."
     )
 
 

@@ -86,6 +86,7 @@ class Whole:
                 )
             else:
                 # The support must stay near the number of rows, which takes a penalty that is mostly L1.
+                assert problem.scales is not None
                 l1, l2, _ = problem.strengths
                 mostly_l1 = (
                     np.count_nonzero(l2 > 4 * l1 * np.append(1, problem.scales)) + np.count_nonzero(l1 == 0)

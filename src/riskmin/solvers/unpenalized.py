@@ -35,7 +35,7 @@ def _least_norm(problem: Problem, theta: Array, means: Array, directions: Array)
     basis, root = np.linalg.qr(constraints[order])
     least = np.empty_like(slopes)
     least[order] = basis @ linalg.solve_triangular(root, directions @ slopes, trans="T")
-    least = least / scales[:, None] * directions.any(axis=0)[:, None]
+    least = least / scales[:, None] * np.asarray(directions.any(axis=0))[:, None]
     return np.vstack([theta[0] + means @ (slopes - least), least]).reshape(theta.shape)
 
 
