@@ -38,6 +38,11 @@ def test_the_extent_of_training_is_kept():
         read_libsvm(b"1 0:1\n").matrix(1, 3, [])
 
 
+def test_several_labels_are_not_read_as_a_decimal():
+    with pytest.raises(RiskminError, match="several labels on line 1"):
+        read_libsvm(b"1,2 1:1\n")
+
+
 @pytest.mark.parametrize("pair", ["3000000000:1", "-1:1", "2:nan", "2:x", "2", "1.5:1", "2:1:1", "1:2"])
 def test_a_bad_pair_is_refused_with_its_line(pair):
     with pytest.raises(RiskminError, match="line 2"):

@@ -130,6 +130,11 @@ def test_quotes_and_line_breaks_in_cells(read):
     assert table == {"price": [1, 2, 3], "item": ['5" nail', "two lines", 'a "b", c']}
 
 
+def test_stray_quotes_that_swallow_rows_draw_a_warning(read):
+    read('price,item,size\n1,"nail,2\n3,bolt,4\n5,"screw,6\n7,nut,8\n')
+    assert "line 2 seems to hold the rows below" in read.notes[0]
+
+
 def test_a_row_of_gaps_is_still_a_row(read):
     assert read("a,price\nNA,NA\n1,2\n3,4\n5,\n")["a"] == [None, 1, 3, 5]
 

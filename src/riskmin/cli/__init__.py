@@ -1,1 +1,38 @@
-"""Part of riskmin."""
+"""The `riskmin` command. Only Typer loads before a sub-command runs, so that `--help` is instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from riskmin.cli.wording import in_flags
+from riskmin.errors import RiskminError
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status: 0, 2 for bad input, or 1 for anything else."""
+    from riskmin.cli.commands import app
+
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show must not end the run.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(args=arguments, prog_name="riskmin")
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 1
+    except RiskminError as error:
+        return _fail(in_flags(str(error)), 2)
+    except MemoryError:
+        return _fail("Out of memory: use fewer rows or columns, or --hypothesis linear.", 1)
+    except BrokenPipeError:  # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _fail(f"Could not write {error.filename or 'the output'!r}: {error.strerror or error}.", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"Error: {message}", file=sys.stderr)
+    return status

@@ -14,13 +14,12 @@ import polars as pl
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.io.dates import DAY, read_dates
-from riskmin.io.layout import Table, stripped
-from riskmin.io.numbers import SIGN_UNIT, read_numbers
+from riskmin.io.cells import STYLES, Parsed, as_text, gap_cells, parse_as, plain_numbers, stray_cells
+from riskmin.io.dates import DAY
+from riskmin.io.layout import Table
 from riskmin.io.source import ReadOptions
-from riskmin.io.words import MISSING, MISSING_AMONG_NUMBERS, category_key, count, quoted, tidy
+from riskmin.io.words import category_key, count, quoted, tidy
 
-_STYLES = {"number": (".", ","), "date": ("dmy", "mdy")}
 _SAMPLE = 1_000
 
 
@@ -34,21 +33,6 @@ class Reading:
     unit: str | None = None
     magnitude: float = 0.0  # The mean size of its numbers.
     match_case: bool = False
-
-
-@dataclass(frozen=True)
-class _Parsed:
-    """A column's values in both styles of its kind."""
-
-    kind: str
-    values: Mapping[str, pl.Series]
-    unit: str | None = None
-    evidence: str | None = None  # The style that most of its one-way cells have.
-    doubtful: int | None = None  # A row that the styles read differently.
-
-    def readable(self) -> pl.Series:
-        first, second = self.values.values()
-        return first.is_not_null() | second.is_not_null()
 
 
 def read_columns(
@@ -65,40 +49,35 @@ def read_columns(
     options = options or ReadOptions()
     chosen = {"number": options.decimal, "date": options.date_order}
     result: dict[str, tuple[Reading, pl.Series]] = {}
-    parsed: dict[str, _Parsed] = {}
+    columns = {
+        name: known or (Reading(name, "category", match_case=True) if name in categorical else None)
+        for name, known in columns.items()
+    }
+    written = table.frame.to_dict()
+    texts = [
+        written[name]
+        for name, known in columns.items()
+        if written[name].dtype == pl.String and (known is None or known.kind == "number")
+    ]
+    parsed = dict(plain_numbers(texts, options.decimal))
     for name, known in columns.items():
-        column = table.frame[name]
-        if known is None and name in categorical:
-            known = Reading(name, "category", match_case=True)
-        typed = _already_typed(column, known, table, notes)
-        if typed is not None:
+        column = written[name]
+        if name in parsed:
+            continue
+        if typed := _already_typed(column, known, table, notes):
             result[name] = typed
         elif found := _parse(as_text(column), known, table, notes):
             parsed[name] = found
         else:
             reading = known or Reading(name, "category")
             result[name] = reading, read_categories(column, reading.match_case, None if known else notes)
+    evidence = {found.evidence for found in parsed.values()}
     for name, found in parsed.items():
-        known = columns[name]
-        shown = {other.evidence for other in parsed.values() if other.kind == found.kind} - {None}
+        known, shown = columns[name], evidence.intersection(STYLES[found.kind])
         style = chosen[found.kind] or found.evidence or (shown.pop() if len(shown) == 1 else None)
         style = style or _presumed(found, known, table, name)
         result[name] = _settle(found, style, known, table, name, notes)
     return {name: result[name] for name in columns}
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Return a column as stripped text, with null for every mark of a missing value."""
-    text = stripped(spelled(column))
-    return text.set(text.is_in(MISSING).fill_null(False), None)
-
-
-def spelled(column: pl.Series) -> pl.Series:
-    """Return any column as text, with whole numbers as a spreadsheet shows them."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(column.name, [None if cell is None else str(cell) for cell in column], pl.String)
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
 def read_categories(column: pl.Series, match_case: bool, notes: list[str] | None = None) -> pl.Series:
@@ -145,7 +124,7 @@ def _already_typed(
         dtype == pl.Boolean and kind == "number"
     ):
         return None
-    values = column.cast(pl.Float64)
+    values = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
     if not math.isfinite(values.sum()):
         _note_strays(values.is_infinite().fill_null(False), "number", table, column.name, notes)
         values = values.set(~values.is_finite().fill_null(True), None)
@@ -154,13 +133,13 @@ def _already_typed(
     return Reading(column.name, "number", magnitude=_magnitude(values)), values
 
 
-def _parse(text: pl.Series, known: Reading | None, table: Table, notes: list[str]) -> _Parsed | None:
+def _parse(text: pl.Series, known: Reading | None, table: Table, notes: list[str]) -> Parsed | None:
     """Return a column's numbers or dates, or None if it holds categories."""
     if known is not None:
         if known.kind == "category":
             return None
-        found = _parse_as(known.kind, text, known.unit)
-        strays = _strays(text, found.readable())
+        found = parse_as(known.kind, text, known.unit)
+        strays = stray_cells(text, found.readable())
         if 2 * strays.sum() > text.count():
             row = int(strays.arg_true()[0])
             raise RiskminError(
@@ -170,15 +149,15 @@ def _parse(text: pl.Series, known: Reading | None, table: Table, notes: list[str
         return found
     present = text.drop_nulls()
     sample = present.gather_every(max(1, len(present) // _SAMPLE))
-    if 4 * sample.str.contains(r"\d").sum() < (~_gaps(sample)).sum():
+    if 4 * sample.str.contains(r"\d").sum() < (~gap_cells(sample)).sum():
         return None
-    for kind in _STYLES:
-        found = _parse_as(kind, sample)
-        if 3 * found.readable().sum() < (~_gaps(sample)).sum():
+    for kind in STYLES:
+        found = parse_as(kind, sample)
+        if 3 * found.readable().sum() < (~gap_cells(sample)).sum():
             continue
-        found = _parse_as(kind, text)
+        found = found if len(sample) == len(text) else parse_as(kind, text)
         readable = found.readable()
-        strays = _strays(text, readable)
+        strays = stray_cells(text, readable)
         good, bad = int(readable.sum()), int(strays.sum())
         if good <= bad:
             continue
@@ -193,47 +172,7 @@ def _parse(text: pl.Series, known: Reading | None, table: Table, notes: list[str
     return None
 
 
-def _parse_as(kind: str, text: pl.Series, known_unit: str | None = None) -> _Parsed:
-    if kind == "date":
-        return _compare(kind, read_dates(text).to_dict())
-    plain = text.cast(pl.Float64, strict=False)
-    plain = plain.set(~plain.is_finite().fill_null(True), None)
-    # Plain numbers are the common case, and one that must have a decimal point settles all the others.
-    start = text.head(_SAMPLE).str.contains(r"^-?(0\.\d|\d*\.(\d\d?|\d{4,})$|\d{4,}\.\d)")
-    settled = start.any() or not text.str.contains(".", literal=True).any()
-    if settled and not _strays(text, plain.is_not_null()).any():
-        whole = (
-            plain.set(text.str.contains(".", literal=True).fill_null(False), None) if start.any() else plain
-        )
-        return _Parsed(kind, {".": plain, ",": whole}, evidence="." if start.any() else None)
-    cells = read_numbers(text)
-    cells = cells.with_columns(pl.when(pl.coalesce(".", ",").is_not_null()).then("unit").alias("unit"))
-    unit = _unit(cells, known_unit)
-    own = pl.col("unit").is_null() | pl.col("unit").eq_missing(pl.lit(unit, pl.String))
-    return _compare(kind, cells.select(pl.when(own).then(pl.col(".", ","))).to_dict(), unit)
-
-
-def _unit(cells: pl.DataFrame, known_unit: str | None) -> str | None:
-    """Return the column's one unit. Cells with any other are not numbers of this column."""
-    units = cells["unit"].drop_nulls()
-    if units.is_empty():
-        return None
-    unit = str(units.mode().sort()[0])
-    numbers = cells.select(pl.coalesce(".", ",").count()).item()
-    if unit == known_unit or pl.Series([unit]).str.contains(SIGN_UNIT)[0]:
-        return unit
-    return unit if (units == unit).sum() > max(1, 0.8 * numbers) else None
-
-
-def _compare(kind: str, values: Mapping[str, pl.Series], unit: str | None = None) -> _Parsed:
-    (first_style, first), (second_style, second) = values.items()
-    lead = second.null_count() - first.null_count()
-    doubtful = (first != second).arg_true()
-    evidence = None if lead == 0 else first_style if lead > 0 else second_style
-    return _Parsed(kind, values, unit, evidence, int(doubtful[0]) if len(doubtful) else None)
-
-
-def _presumed(found: _Parsed, known: Reading | None, table: Table, name: str) -> str | None:
+def _presumed(found: Parsed, known: Reading | None, table: Table, name: str) -> str | None:
     """Settle a style that nothing in the file shows, or refuse to guess."""
     trained = known.style if known else None
     if found.doubtful is None:
@@ -259,9 +198,9 @@ def _presumed(found: _Parsed, known: Reading | None, table: Table, name: str) ->
 
 
 def _settle(
-    found: _Parsed, style: str | None, known: Reading | None, table: Table, name: str, notes: list[str]
+    found: Parsed, style: str | None, known: Reading | None, table: Table, name: str, notes: list[str]
 ) -> tuple[Reading, pl.Series]:
-    values = found.values[style or _STYLES[found.kind][0]].alias(name)
+    values = found.values[style or STYLES[found.kind][0]].alias(name)
     if values.null_count():
         other = found.readable() & values.is_null()
         if other.sum() > max(1, values.count() // 20):
@@ -272,7 +211,7 @@ def _settle(
                 f"{what} that the column is read with: write all its {found.kind}s in one way."
             )
         _note_strays(
-            _strays(as_text(table.frame[name]), values.is_not_null()), found.kind, table, name, notes
+            stray_cells(as_text(table.frame[name]), values.is_not_null()), found.kind, table, name, notes
         )
     if found.kind == "date":
         moments = (values * (DAY * 1e3)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
@@ -309,18 +248,9 @@ def _distance(magnitude: float, known: Reading) -> float:
 
 
 def _magnitude(values: pl.Series) -> float:
-    sample = values.head(_SAMPLE).drop_nulls().to_numpy()
+    sample = values.to_numpy()[:_SAMPLE]
+    sample = sample[~np.isnan(sample)]
     return float((np.abs(sample) / max(1, len(sample))).sum())
-
-
-def _gaps(text: pl.Series) -> pl.Series:
-    return text.str.to_lowercase().is_in(MISSING_AMONG_NUMBERS).fill_null(True)
-
-
-def _strays(text: pl.Series, readable: pl.Series) -> pl.Series:
-    """Mark the cells that are neither readable nor a mark of a gap."""
-    unread = text.is_not_null() & ~readable
-    return unread & ~_gaps(text) if unread.any() else unread
 
 
 def _note_strays(strays: pl.Series, kind: str, table: Table, name: str, notes: list[str]) -> None:

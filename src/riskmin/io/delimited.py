@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.io import limits
 from riskmin.io.layout import HEAD_ROWS, Grid, check_width
@@ -134,7 +135,23 @@ def _read_irregular(data: bytes, separator: str) -> Grid:
             batches.append(_frame(batch))
             batch = []
     cells = pl.concat([*batches, _frame(batch)], how="diagonal")
-    return Grid(cells, np.array(lines), np.array(lengths), separator)
+    starts = np.array(lines)
+    return Grid(
+        cells, starts, np.array(lengths), separator, _swallowed_rows(cells, starts, lengths, separator)
+    )
+
+
+def _swallowed_rows(cells: pl.DataFrame, starts: Array, lengths: list[int], separator: str) -> list[str]:
+    """Two stray quotes in one column make a single cell of all the rows between them."""
+    spans = np.diff(starts, append=starts[-1] + 2)
+    for row in np.flatnonzero(spans > 1)[:1000].tolist():
+        for cell in filter(None, cells.row(row)):
+            if lengths[row] > 2 and cell.count(separator) == (lengths[row] - 1) * cell.count("\n") > 0:
+                return [
+                    f"Warning: a quoted cell on line {starts[row]:,} seems to hold the rows below it. "
+                    "If so, remove its stray quotation mark."
+                ]
+    return []
 
 
 def _frame(rows: list[list[str]]) -> pl.DataFrame:

@@ -35,6 +35,7 @@ class Grid:
     lines: Array
     lengths: Array | None = None
     separator: str | None = None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,9 @@ def check_width(width: int) -> int:
     return width
 
 
-def stripped(text: pl.Series) -> pl.Series:
-    """Return text without spaces around it. Most columns have none, and are not copied."""
-    padded = text.str.contains(r"^\s").any() or text.str.contains(r"\s$").any()
-    return text.str.strip_chars() if padded else text
-
-
 def find_table(grid: Grid, wanted: Sequence[str], header_line: int | None) -> Table:
     """Return the table in a grid. `header_line` is the line of the names, 0 for none, None to look."""
-    cells = pl.DataFrame([stripped(column).fill_null("") for column in grid.cells])
+    cells = _stripped(grid.cells)
     filled = np.flatnonzero(cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy())
     if header_line:
         filled = filled[grid.lines[filled] >= header_line]
@@ -114,7 +109,13 @@ def find_table(grid: Grid, wanted: Sequence[str], header_line: int | None) -> Ta
         header = _check_lengths(body, header, int(grid.lengths[filled[at]]), grid, rows, notes)
     names = _names(body, header, notes)
     frame = pl.DataFrame({name: body.to_series(position) for name, position in names.items()})
-    return Table(frame, grid.lines[rows], grid.separator, notes, list(names.values()))
+    return Table(frame, grid.lines[rows], grid.separator, [*grid.notes, *notes], list(names.values()))
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return cells without spaces around them. Most columns have none, and need no copy."""
+    padded = cells.select(pl.all().str.contains(r"^\s|\s$").any()).row(0, named=True)
+    return cells.with_columns(pl.col(name).str.strip_chars() for name in padded if padded[name]).fill_null("")
 
 
 class _Sample:

@@ -78,6 +78,8 @@ def read_libsvm(text: bytes) -> SparseTable:
     if frame["qid"].null_count() == frame.height:
         frame = frame.drop("qid")
     table = Table(frame, lines["line"].to_numpy())
+    if len(several := frame[LABEL].str.contains(",", literal=True).arg_true()):
+        raise RiskminError(f"There are several labels on {table.place(several[0])}: give each row one.")
     features = lines["text"].str.replace(r"^([^\s:]+(\s+|$))?(qid:\S+)?", "")
     # In pieces, because a pair takes several times more memory as text than as numbers.
     pieces = [

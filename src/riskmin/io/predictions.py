@@ -10,7 +10,7 @@ import polars as pl
 
 from riskmin.errors import RiskminError
 from riskmin.io.applying import NewData, estimator_of, origin_of
-from riskmin.io.columns import spelled
+from riskmin.io.cells import spelled
 from riskmin.io.training import listed_columns
 
 # A spreadsheet runs a cell that starts so, unless it is a number or a bare sign.

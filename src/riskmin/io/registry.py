@@ -51,6 +51,7 @@ TYPES = {
     "loss.squared_hinge": "riskmin.losses.SquaredHinge",
     "penalty.l2": "riskmin.penalties.Ridge",
     "penalty.l1": "riskmin.penalties.Lasso",
+    "penalty.positive_l1": "riskmin.penalties.separable.PositiveLasso",
     "penalty.elasticnet": "riskmin.penalties.ElasticNet",
     "penalty.roughness": "riskmin.penalties.Roughness",
     "penalty.firth": "riskmin.penalties.Firth",

@@ -8,7 +8,8 @@ import polars as pl
 from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.io import limits
-from riskmin.io.columns import Reading, spelled
+from riskmin.io.cells import spelled
+from riskmin.io.columns import Reading
 from riskmin.io.words import category_key, quoted, tidy
 
 TASKS = ("classification", "regression")

@@ -1,0 +1,170 @@
+"""The sub-commands: each gathers its arguments, calls one job, and prints the result."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riskmin import __version__
+from riskmin.cli import options as o
+from riskmin.cli import theory
+
+if TYPE_CHECKING:
+    from riskmin.io.source import ReadOptions
+
+# Plain help and plain tracebacks: loading Rich for them would double the start-up time.
+app = typer.Typer(
+    help="Fit a tuned, certified model to a table, and say honestly how well it predicts.\n\n"
+    "Try: riskmin fit --example diabetes",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.add_typer(theory.app, name="theory")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"riskmin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@o.with_reading_flags
+def fit(
+    data: o.OptionalData = None,
+    target: o.Target = None,
+    example: o.Example = None,
+    task: o.Task = None,
+    loss: o.Loss = None,
+    hypothesis: o.Hypothesis = None,
+    penalty: o.Penalty = None,
+    alpha: o.Alpha = None,
+    no_standardize: o.NoStandardize = False,
+    cv: o.Folds = None,
+    metric: o.Metric = None,
+    rule: o.Rule = None,
+    assess: o.Assess = "auto",
+    columns: o.Columns = None,
+    drop: o.Drop = None,
+    categorical: o.Categorical = None,
+    groups: o.Groups = None,
+    weights: o.Weights = None,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    max_time: o.MaxTime = None,
+    out: o.ModelOut = None,
+    report: o.Report = None,
+    json: o.Json = False,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Tune a model, fit it, and estimate its error on new data."""
+    from riskmin.cli import printing
+    from riskmin.cli.jobs import fitting, inputs, recipe
+    from riskmin.io.training import Roles
+
+    wishes = recipe.Recipe.parse(
+        loss=loss or [],
+        hypotheses=hypothesis or [],
+        penalty=penalty or [],
+        alphas=alpha or [],
+        standardize=not no_standardize,
+        cv=cv,
+        metric=metric,
+        rule=rule,
+        assess=assess,
+        seed=seed,
+        jobs=jobs,
+        max_time=max_time,
+    )
+    fitting.check_outputs(wishes, data, out, report)
+    training = inputs.load_training_data(
+        data,
+        example,
+        Roles(target, columns or (), drop or (), categorical or (), groups, weights),
+        wishes.task(task),
+        reading,
+    )
+    printing.notes(training.notes)  # Before the wait, since one of them may be a reason to start again.
+    result = fitting.fit(training, wishes, printing.notes)
+    try:
+        fitting.write_outputs(result, out, report)
+    finally:  # A full disk should not cost the figures too.
+        printing.fit_result(result, json)
+
+
+@app.command()
+@o.with_reading_flags
+def predict(
+    model: o.Model,
+    data: o.Data,
+    out: o.TableOut = None,
+    keep: o.Keep = None,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Write a saved model's prediction for each row, as CSV."""
+    from riskmin.cli import printing
+    from riskmin.cli.jobs import scoring
+
+    printing.notes(scoring.predict(model, data, reading, keep or (), out))
+
+
+@app.command()
+@o.with_reading_flags
+def evaluate(
+    model: o.Model,
+    data: o.Data,
+    target: o.Target = None,
+    metric: o.Metric = None,
+    groups: o.Groups = None,
+    weights: o.Weights = None,
+    json: o.Json = False,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Measure a saved model's error on rows that it has not seen."""
+    from riskmin.cli import printing
+    from riskmin.cli.jobs import scoring
+    from riskmin.io.training import Roles
+
+    roles = Roles(target, groups=groups, weights=weights)
+    printing.evaluation(scoring.evaluate(model, data, reading, roles, metric), json)
+
+
+@app.command()
+@o.with_reading_flags
+def infer(
+    data: o.Data,
+    target: o.Target = None,
+    loss: o.Likelihood = None,
+    penalty: o.Firth = None,
+    columns: o.Columns = None,
+    drop: o.Drop = None,
+    categorical: o.Categorical = None,
+    cov: o.Covariance = None,
+    groups: o.Groups = None,
+    weights: o.Weights = None,
+    margins: o.Margins = False,
+    json: o.Json = False,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Print coefficients with standard errors, intervals and p-values."""
+    from riskmin.cli import printing
+    from riskmin.cli.jobs import inferring
+    from riskmin.io.training import Roles
+
+    roles = Roles(target, columns or (), drop or (), categorical or (), groups, weights)
+    printing.inference(inferring.infer(data, reading, roles, loss or [], penalty or [], cov, margins), json)

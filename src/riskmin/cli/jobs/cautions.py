@@ -1,0 +1,39 @@
+"""Warnings and errors of the library, put in the terms of the user's file and flags."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from sklearn.exceptions import ConvergenceWarning
+
+from riskmin.errors import RiskminError, SeparationError
+from riskmin.io.encoder import TableWarning
+from riskmin.io.training import TrainingData
+from riskmin.io.words import count, quoted
+
+
+@contextmanager
+def warnings_as_notes(notes: list[str]) -> Iterator[None]:
+    """Add each distinct warning of the block to `notes`, instead of printing it with a line of our source."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        # In a split, unseen categories and new gaps are expected, and their cost is in the estimate.
+        warnings.simplefilter("ignore", TableWarning)
+        yield
+    stopped = [str(each.message) for each in caught if issubclass(each.category, ConvergenceWarning)]
+    others = [str(each.message) for each in caught if not issubclass(each.category, ConvergenceWarning)]
+    notes += dict.fromkeys(stopped[:1] + others)
+
+
+def separation_message(
+    error: SeparationError, data: TrainingData, names: Sequence[str], cure: str
+) -> RiskminError:
+    """Restate a separation with the features' names and the file's lines."""
+    columns = [names[column] if isinstance(column, int) and names else column for column in error.columns]
+    places = ", ".join(data.places.place(row) for row in error.rows[:3]) + (
+        ", …" if len(error.rows) > 3 else ""
+    )
+    return RiskminError(
+        f"The classes are separated: {quoted(columns)} predict{'s' * (len(columns) == 1)} "
+        f"{count(len(error.rows), 'row')} perfectly ({places}), so no finite estimate exists: {cure}."
+    )

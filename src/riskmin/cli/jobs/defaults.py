@@ -1,0 +1,28 @@
+"""Which hypotheses `riskmin fit` tries when it is not told. The sizes here bound its running time."""
+
+from typing import Any
+
+from riskmin.hypotheses import Nystroem
+
+EXACT_KERNEL_ROWS = 20_000
+ANY_KERNEL_ROWS = 200_000
+NYSTROEM_RANK = 500
+
+
+def default_hypotheses(rows: int, penalty: str, searching: bool) -> tuple[list[Any], list[str]]:
+    """Return the hypotheses, simplest first, and a note if the size of the table decided."""
+    if penalty == "roughness":
+        return ["spline"], []
+    if penalty != "l2" or not searching:
+        return ["linear"], []
+    if rows > ANY_KERNEL_ROWS:
+        return ["linear"], [
+            f"With over {ANY_KERNEL_ROWS:,} rows only a linear model is tried; "
+            "--hypothesis nystroem tries a kernel."
+        ]
+    if rows > EXACT_KERNEL_ROWS:
+        return ["linear", Nystroem("rbf", rank=NYSTROEM_RANK)], [
+            f"With over {EXACT_KERNEL_ROWS:,} rows the RBF kernel is approximated at rank {NYSTROEM_RANK}; "
+            "--hypothesis rbf uses the exact one."
+        ]
+    return ["linear", "rbf"], []

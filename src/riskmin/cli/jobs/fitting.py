@@ -1,0 +1,161 @@
+"""The job behind `riskmin fit`, in steps: build the model, fit it, assess it, and write the outputs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+from sklearn import clone
+from sklearn.pipeline import Pipeline
+
+from riskmin.assessment import Assessment, assess, evaluate
+from riskmin.assessment.models import route_groups, weight_arguments
+from riskmin.cli.jobs.baseline import baseline_error
+from riskmin.cli.jobs.cautions import separation_message, warnings_as_notes
+from riskmin.cli.jobs.recipe import Recipe
+from riskmin.errors import RiskminError, SeparationError
+from riskmin.io import save
+from riskmin.io.applying import estimator_of
+from riskmin.io.atomic import atomic_write, check_output
+from riskmin.io.training import TrainingData
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """A fitted model and everything that is said about it."""
+
+    model: Any
+    data: TrainingData
+    assessment: Assessment | None
+    metric: str
+    training_error: float
+    baseline: float
+    notes: list[str]
+
+    @property
+    def estimator(self) -> Any:
+        return estimator_of(self.model)
+
+    def feature_names(self) -> list[str]:
+        """Return a name for each column that the estimator saw."""
+        return _feature_names(self.model, self.data)
+
+
+def check_outputs(recipe: Recipe, data: str | None, out: str | None, report: str | None) -> None:
+    """Refuse outputs that could not be written, before the fit is spent on them."""
+    taken = [] if data is None else ["/dev/stdin" if data == "-" else data]
+    for path in (out, report):
+        if path == "-":
+            raise RiskminError("A model or a report cannot go to standard output: give it a file name.")
+        if path is not None:
+            check_output(path, taken)
+            taken.append(path)
+    if report is not None and recipe.assess == "none":
+        raise RiskminError("The report is about the error on new data: leave out --assess none.")
+
+
+def fit(data: TrainingData, recipe: Recipe, tell: Callable[[Sequence[str]], None]) -> FitResult:
+    """Fit and assess. `tell` gets each new note as soon as it is known."""
+    model, early = build_model(data, recipe)
+    tell(early)
+    late: list[str] = []
+    with warnings_as_notes(late):
+        fitted = _fit_all_rows(clone(model), data, recipe)
+        training = evaluate(fitted, data.X, data.y, metric=recipe.metric, sample_weight=data.weights)
+        assessment = _assess(model, data, recipe, training.metric)
+        estimator = estimator_of(fitted)
+        baseline = baseline_error(data, training.metric, estimator.loss_)
+    late = list(dict.fromkeys([*estimator.notes_, *(assessment.notes if assessment else ()), *late]))
+    tell(late)
+    notes = [*data.notes, *early, *late]
+    return FitResult(fitted, data, assessment, training.metric, training.estimate, baseline, notes)
+
+
+def build_model(data: TrainingData, recipe: Recipe) -> tuple[Any, list[str]]:
+    """Return the unfitted estimator, behind an encoder if the data are a table of features."""
+    estimator, notes = recipe.estimator(data.task, len(data.y))
+    if not isinstance(data.X, pl.DataFrame):
+        return estimator, notes
+    if recipe.precomputed:
+        if any(column.dtype != pl.Float64 or column.null_count() for column in data.X):
+            raise RiskminError("A precomputed kernel needs a number in every cell: --drop the other columns.")
+        return estimator, notes
+    return Pipeline([("encoder", data.encoder(drop_first=not recipe.has_alpha)), ("model", estimator)]), notes
+
+
+def _fit_all_rows(model: Any, data: TrainingData, recipe: Recipe) -> Any:
+    estimator = estimator_of(model)
+    arguments = {} if data.groups is None else route_groups(model, data.y, data.groups)
+    if data.weights is not None:
+        arguments |= dict.fromkeys(weight_arguments(model), data.weights)
+    shown = {"progress": True} if recipe.searches and sys.stderr.isatty() else {}
+    estimator.set_params(**shown)
+    try:
+        model.fit(data.X, data.y, **arguments)
+    except SeparationError as error:
+        cure = "use --penalty firth or --penalty l2, or --drop a column"
+        raise separation_message(error, data, _feature_names(model, data), cure) from None
+    estimator.set_params(**dict.fromkeys(shown, False))
+    estimator._origin = replace(data.origin, metric=recipe.metric)
+    if isinstance(model, Pipeline):
+        model[0]._adopt(data.readings)
+    return model
+
+
+def _assess(model: Any, data: TrainingData, recipe: Recipe, metric: str) -> Assessment | None:
+    if recipe.assess == "none":
+        return None
+    try:
+        return assess(
+            model,
+            data.X,
+            data.y,
+            method=recipe.assess,
+            metric=metric,
+            groups=data.groups,
+            sample_weight=data.weights,
+            random_state=recipe.seed,
+            n_jobs=recipe.jobs,
+            progress=True,
+        )
+    except SeparationError:
+        raise RiskminError(
+            "The classes are separated in one of the splits, so the error cannot be estimated: "
+            "use --penalty firth or --penalty l2, or --assess none."
+        ) from None
+
+
+def _feature_names(model: Any, data: TrainingData) -> list[str]:
+    if isinstance(model, Pipeline):
+        return list(model[0].get_feature_names_out())
+    if isinstance(data.X, pl.DataFrame):
+        return data.X.columns
+    first = data.origin.first_index or 0
+    return [str(index) for index in range(first, first + data.X.shape[1])]
+
+
+def write_outputs(result: FitResult, out: str | None, report: str | None) -> None:
+    """Save the model, then the report."""
+    if out is not None:
+        save(result.model, out)
+    if report is not None:
+        from riskmin.report import render_report
+
+        data = result.data
+        assert result.assessment is not None
+        with warnings_as_notes([]):  # Its refits repeat the warnings that are among the notes already.
+            page = render_report(
+                result.model,
+                data.X,
+                data.y,
+                target=data.origin.target.name,
+                assessment=result.assessment,
+                training_error=result.training_error,
+                baseline=result.baseline,
+                notes=result.notes,
+                sample_weight=data.weights,
+                groups=data.groups,
+            )
+        with atomic_write(report) as file:
+            file.write(page.encode())

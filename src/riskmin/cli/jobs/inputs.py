@@ -1,0 +1,39 @@
+"""The training rows for a command: from a file, or from one of the built-in examples."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from riskmin._names import unknown
+from riskmin.errors import RiskminError
+from riskmin.io.files import read_file
+from riskmin.io.layout import Table
+from riskmin.io.source import ReadOptions
+from riskmin.io.training import Roles, TrainingData, training_data
+
+_EXAMPLE_TARGETS = {"diabetes": "progression", "breast-cancer": "diagnosis"}
+
+
+def load_training_data(
+    path: str | None, example: str | None, roles: Roles, task: str | None, options: ReadOptions
+) -> TrainingData:
+    """Return the rows of the file or of the example, whichever was named."""
+    if path is not None and example is None:
+        return training_data(read_file(path, options, roles.hints()), roles, task, options)
+    if path is not None or example is None:
+        raise RiskminError(
+            "Give either a data file and its --target, or --example diabetes or breast-cancer."
+        )
+    if example not in _EXAMPLE_TARGETS:
+        raise unknown("example", example, _EXAMPLE_TARGETS)
+    roles = replace(roles, target=roles.target or _EXAMPLE_TARGETS[example])
+    return training_data(_example(example), roles, task, options)
+
+
+def _example(name: str) -> Table:
+    from sklearn import datasets
+
+    data = datasets.load_diabetes(scaled=False) if name == "diabetes" else datasets.load_breast_cancer()
+    target = data.target if name == "diabetes" else data.target_names[data.target]
+    frame = pl.DataFrame(data.data, schema=[str(column) for column in data.feature_names], orient="row")
+    return Table(frame.with_columns(pl.Series(_EXAMPLE_TARGETS[name], target)))

@@ -1,0 +1,82 @@
+"""Losses, hypotheses and penalties from text such as `pinball:quantile=0.9`: the reverse of `describe`."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from riskmin._names import unknown
+from riskmin.errors import RiskminError
+from riskmin.hypotheses import HYPOTHESES
+from riskmin.losses import LOSSES
+from riskmin.penalties import PENALTIES
+
+_OUTSIDE_BRACKETS = re.compile(r"[,:](?![^\[]*\])")
+
+
+def parse_loss(texts: Sequence[str]) -> Any:
+    """Return the one loss that was given, or "auto"."""
+    text = _single("--loss", texts, "auto")
+    return text if text == "auto" else _parse("loss", text, LOSSES)
+
+
+def parse_penalty(texts: Sequence[str], default: str) -> Any:
+    """Return the one penalty that was given, which may be None."""
+    text = _single("--penalty", texts, default)
+    return None if text.lower() == "none" else _parse("penalty", text, PENALTIES, also=["none"])
+
+
+def parse_hypothesis(text: str) -> Any:
+    """Return a hypothesis. A bare name stays a name, so that it brings its own grid."""
+    hypothesis = _parse("hypothesis", text, HYPOTHESES)
+    return hypothesis if "=" in text else hypothesis.name
+
+
+def _single(flag: str, texts: Sequence[str], default: str) -> str:
+    if len(texts) > 1:
+        raise RiskminError(
+            f"{flag} was given {len(texts)} times: give it once, and run again for each other."
+        )
+    return texts[0] if texts else default
+
+
+def _parse(kind: str, text: str, table: Mapping[str, Any], also: Sequence[str] = ()) -> Any:
+    name, *pairs = (piece.strip() for piece in _OUTSIDE_BRACKETS.split(text))
+    settings = {}
+    for pair in filter(None, pairs):
+        key, equals, value = (piece.strip() for piece in pair.partition("="))
+        if not equals or key in settings:
+            raise RiskminError(
+                f"Cannot read {pair!r} in {text!r}: give each parameter once, as in pinball:quantile=0.9, "
+                f"and repeat --{kind} for a list."
+            )
+        settings[key] = _value(value)
+    return _build(kind, name.lower().replace("-", "_"), settings, table, also)
+
+
+def _build(
+    kind: str, name: str, settings: dict[str, Any], table: Mapping[str, Any], also: Sequence[str]
+) -> Any:
+    if name not in table:
+        raise unknown(kind, name, [*table, *also])
+    fields = {field.name: field for field in dataclasses.fields(table[name]) if field.init}
+    strangers = {key: settings.pop(key) for key in list(settings) if key not in fields}
+    if strangers and "kernel" in fields:  # Nystroem hands them to its kernel.
+        inner = settings.get("kernel", fields["kernel"].default)
+        settings["kernel"] = _build("kernel", str(getattr(inner, "name", inner)), strangers, table, ())
+    elif strangers and not fields:
+        raise RiskminError(f"The {kind} {name!r} has no parameters: write just {name}.")
+    elif strangers:
+        raise unknown(f"parameter of {name}", next(iter(strangers)), fields)
+    return table[name](**settings)
+
+
+def _value(text: str) -> Any:
+    if text.startswith("[") and text.endswith("]"):
+        return tuple(_value(item) for item in text[1:-1].replace(",", " ").split())
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text

@@ -1,0 +1,143 @@
+"""From the flags of `riskmin fit` to an estimator. What can be checked without the data is checked first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from riskmin._names import check_count, check_number, unknown
+from riskmin._threads import thread_count
+from riskmin.cli.jobs.defaults import default_hypotheses
+from riskmin.cli.jobs.parts import parse_hypothesis, parse_loss, parse_penalty
+from riskmin.errors import RiskminError
+from riskmin.estimators.erm import ERMClassifier, ERMRegressor
+from riskmin.estimators.tuned import ERMClassifierCV, ERMRegressorCV
+from riskmin.io.targets import TASKS
+from riskmin.selection.metrics import NAMES, check_metric
+
+_METHODS = ("auto", "holdout", "corrected-t", "kfold", "bates", "none")
+_RULES = ("min", "1se")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the user asked for. None, or an empty list, leaves the choice to us."""
+
+    loss: Any
+    hypotheses: Sequence[Any]
+    penalty: Any
+    alphas: Sequence[float]
+    standardize: bool
+    cv: int | str | None
+    metric: str | None
+    rule: str | None
+    assess: str
+    seed: int
+    jobs: int | None
+    max_time: float | None
+
+    @classmethod
+    def parse(
+        cls,
+        loss: Sequence[str],
+        hypotheses: Sequence[str],
+        penalty: Sequence[str],
+        cv: str | None,
+        **plain: Any,
+    ) -> "Recipe":
+        """Return the recipe for the flags as typed."""
+        folds = int(cv) if cv is not None and cv.isdecimal() else cv
+        parsed = [parse_hypothesis(text) for text in dict.fromkeys(hypotheses)]
+        return cls(parse_loss(loss), parsed, parse_penalty(penalty, "l2"), cv=folds, **plain)
+
+    def __post_init__(self) -> None:
+        choices = (
+            ("metric", self.metric, NAMES),
+            ("rule", self.rule, _RULES),
+            ("method", self.assess, _METHODS),
+        )
+        for kind, name, known in choices:
+            if name is not None and name not in known:
+                raise unknown(kind, name, known)
+        if self.cv not in (None, "loo") and not (isinstance(self.cv, int) and self.cv >= 2):
+            raise RiskminError(f"--cv takes a number of folds, 2 or more, or loo, not {self.cv!r}.")
+        for alpha in self.alphas:
+            check_number("--alpha", alpha, 0, closed=True)
+        if self.max_time is not None:
+            check_number("--max-time", self.max_time, 0)
+        if check_count("--seed", self.seed, 0) >= 2**32:
+            raise RiskminError(f"--seed must be below {2**32}, not {self.seed}.")
+        thread_count(self.jobs)
+        if self.alphas and not self.has_alpha:
+            raise RiskminError(f"--alpha has no effect with --penalty {self.penalty_name}: leave one out.")
+        if len(self.hypotheses) > 1 and not self.has_alpha:
+            raise RiskminError(f"With --penalty {self.penalty_name} nothing is tuned: give one --hypothesis.")
+        if (self.cv or self.rule) and not self.searches:
+            raise RiskminError("Nothing is left to tune with these options: leave out --cv and --rule.")
+
+    @property
+    def penalty_name(self) -> str:
+        return "none" if self.penalty is None else str(self.penalty.name)
+
+    @property
+    def has_alpha(self) -> bool:
+        return self.penalty_name not in ("none", "firth")
+
+    @property
+    def searches(self) -> bool:
+        return self.has_alpha and (len(self.alphas) != 1 or len(self.hypotheses) > 1)
+
+    @property
+    def precomputed(self) -> bool:
+        return "precomputed" in self.hypotheses
+
+    def task(self, given: str | None) -> str | None:
+        """Return the task that the flags settle, or None if only the target can."""
+        if given is not None and given not in TASKS:
+            raise unknown("task", given, TASKS)
+        implied = getattr(self.loss, "task", None)
+        if given and implied and given != implied:
+            raise RiskminError(f"The loss {self.loss.name!r} is for {implied}: change --loss or --task.")
+        by_metric = {
+            "error": TASKS[0],
+            "log_loss": TASKS[0],
+            "auc": TASKS[0],
+            "mse": TASKS[1],
+            "mae": TASKS[1],
+        }
+        return (
+            given
+            or implied
+            or (TASKS[0] if self.penalty_name == "firth" else by_metric.get(self.metric or ""))
+        )
+
+    def estimator(self, task: str, rows: int) -> tuple[Any, list[str]]:
+        """Return the unfitted estimator, and notes on the choices made for the user."""
+        classes = task == "classification"
+        if self.metric is not None:
+            check_metric(self.metric, classes)
+        hypotheses, notes = list(self.hypotheses), list[str]()
+        if not hypotheses:
+            hypotheses, notes = default_hypotheses(rows, self.penalty_name, self.searches)
+        loss = self.loss
+        if loss == "auto" and self.metric == "log_loss":  # A kernel's default loss gives no probabilities.
+            loss = "logistic"
+        settings: dict[str, Any] = {
+            "loss": loss,
+            "hypothesis": hypotheses if len(hypotheses) > 1 else hypotheses[0],
+            "penalty": self.penalty,
+            "standardize": "auto" if self.standardize else False,
+            "max_time": self.max_time,
+            "n_jobs": self.jobs,
+        }
+        if not self.searches:
+            plain = ERMClassifier if classes else ERMRegressor
+            return plain(alpha=self.alphas[0] if self.alphas else None, **settings), notes
+        tuned = ERMClassifierCV if classes else ERMRegressorCV
+        search: dict[str, Any] = {
+            "alphas": list(self.alphas) or None,
+            "cv": self.cv or 5,
+            "rule": self.rule or "min",
+        }
+        return tuned(
+            metric=self.metric, random_state=self.seed, prefer_first=True, **search, **settings
+        ), notes

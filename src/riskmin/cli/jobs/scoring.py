@@ -1,0 +1,65 @@
+"""The jobs behind `riskmin predict` and `riskmin evaluate`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from riskmin import assessment
+from riskmin.cli.jobs.cautions import warnings_as_notes
+from riskmin.io import load
+from riskmin.io.applying import estimator_of, origin_of, read_new_data
+from riskmin.io.atomic import atomic_write, check_output
+from riskmin.io.predictions import check_format, prediction_table, write_table
+from riskmin.io.source import ReadOptions
+from riskmin.io.training import Roles
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A saved model's error on the rows of a file."""
+
+    rows: int
+    assessment: assessment.Assessment
+    notes: list[str]
+
+
+def predict(
+    model_path: str, path: str, options: ReadOptions, keep: Sequence[str], out: str | None
+) -> list[str]:
+    """Write the predictions to `out` or to standard output, and return the notes."""
+    out = None if out == "-" else out
+    if out is not None:
+        check_output(out, [model_path, "/dev/stdin" if path == "-" else path])
+        check_format(out)
+    model = load(model_path)
+    data = read_new_data(model, path, options)
+    notes = list(data.notes)
+    with warnings_as_notes(notes):
+        table = prediction_table(model, data, keep)
+    if out is None:
+        write_table(table, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_write(out) as file:
+            write_table(table, file, out)
+    return notes
+
+
+def evaluate(
+    model_path: str, path: str, options: ReadOptions, roles: Roles, metric: str | None
+) -> Evaluation:
+    """Score the rows that have a target, by default in the metric that the fit used."""
+    model = load(model_path)
+    origin = origin_of(model)
+    data = read_new_data(model, path, options, roles)
+    notes = list(data.notes)
+    with warnings_as_notes(notes):
+        result = assessment.evaluate(
+            estimator_of(model),
+            data.X,
+            data.y,
+            metric=metric or (origin.metric if origin else None),
+            groups=data.groups,
+            sample_weight=data.weights,
+        )
+    return Evaluation(data.X.shape[0], result, notes + result.notes)

@@ -1,0 +1,119 @@
+"""The arguments and flags, each declared once for all the commands that take it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+
+def _flag(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+def _switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+_DATA = "A CSV, TSV, xlsx, Parquet or LIBSVM file, gzipped or not, or - for standard input."
+Data = Annotated[str, typer.Argument(metavar="DATA", help=_DATA, show_default=False)]
+OptionalData = Annotated[str | None, typer.Argument(metavar="DATA", help=_DATA, show_default=False)]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file from `fit --out`.", show_default=False)]
+Example = Annotated[str | None, _flag("--example", "NAME", "Built-in data: diabetes or breast-cancer.")]
+
+Target = Annotated[str | None, _flag("--target", "COLUMN", "The column to predict.")]
+Task = Annotated[
+    str | None, _flag("--task", "TASK", "classification or regression, for a target like 1, 2, 3.")
+]
+Columns = Annotated[list[str] | None, _flag("--columns", "COLUMN", "Use only these. Repeat, or use commas.")]
+Drop = Annotated[list[str] | None, _flag("--drop", "COLUMN", "Leave these out. Repeat, or use commas.")]
+Categorical = Annotated[
+    list[str] | None, _flag("--categorical", "COLUMN", "Read these as categories, exactly as spelled.")
+]
+Groups = Annotated[str | None, _flag("--groups", "COLUMN", "Rows with the same value here belong together.")]
+Weights = Annotated[str | None, _flag("--weights", "COLUMN", "How many copies each row counts for.")]
+Keep = Annotated[list[str] | None, _flag("--keep", "COLUMN", "Copy these input columns to the output.")]
+
+# Lists, so that a second --loss or --penalty is refused instead of replacing the first.
+Loss = Annotated[
+    list[str] | None,
+    _flag(
+        "--loss",
+        "NAME",
+        "squared, absolute, huber, pinball, epsilon_insensitive, poisson, logistic, probit, hinge or "
+        "squared_hinge. Parameters go as pinball:quantile=0.9.",
+    ),
+]
+Hypothesis = Annotated[
+    list[str] | None,
+    _flag(
+        "--hypothesis",
+        "NAME",
+        "linear, rbf, poly, laplacian, spline, nystroem or precomputed, as in rbf:gamma=0.1. "
+        "Repeat to compare. Default: linear and rbf.",
+    ),
+]
+Penalty = Annotated[
+    list[str] | None, _flag("--penalty", "NAME", "l2 (default), l1, elasticnet, roughness, firth or none.")
+]
+Likelihood = Annotated[
+    list[str] | None, _flag("--loss", "NAME", "squared, logistic, probit, poisson or pinball:quantile=Q.")
+]
+Firth = Annotated[
+    list[str] | None, _flag("--penalty", "NAME", "none (default), or firth against separation.")
+]
+Alpha = Annotated[
+    list[float] | None,
+    _flag("--alpha", "NUMBER", "The penalty's weight. Once: no tuning. Repeated: the grid."),
+]
+NoStandardize = Annotated[bool, _switch("--no-standardize", "Penalize columns in their own units.")]
+Folds = Annotated[str | None, _flag("--cv", "FOLDS", "Folds for tuning: a count (default 5), or loo.")]
+Metric = Annotated[str | None, _flag("--metric", "NAME", "error, mse, mae, log_loss, loss or auc.")]
+Rule = Annotated[str | None, _flag("--rule", "RULE", "min (default), or 1se for a simpler model.")]
+Assess = Annotated[
+    str, _flag("--assess", "METHOD", "auto (default), holdout, corrected-t, kfold, bates or none.")
+]
+MaxTime = Annotated[float | None, _flag("--max-time", "SECONDS", "Stop each fit after this long.")]
+Seed = Annotated[int, _flag("--seed", "N", "Seeds every split. Default: 0.")]
+Jobs = Annotated[int | None, _flag("--jobs", "N", "Threads. Default: all cores.")]
+Covariance = Annotated[str | None, _flag("--cov", "KIND", "observed, expected, HC0, HC1 or cluster.")]
+Margins = Annotated[bool, _switch("--margins", "Add average marginal effects.")]
+
+ModelOut = Annotated[str | None, _flag("--out", "MODEL", "Save the model here.")]
+TableOut = Annotated[str | None, _flag("--out", "FILE", "A .csv, .tsv, .gz or .parquet file to write.")]
+Report = Annotated[str | None, _flag("--report", "FILE.html", "Write a page that explains the model.")]
+Json = Annotated[bool, _switch("--json", "Print one JSON object.")]
+
+_HEADER = "The line with the column names; 0 if there is none."
+_READING = {
+    "sheet": Annotated[str | None, _flag("--sheet", "NAME", "The sheet of a workbook, by name or number.")],
+    "header": Annotated[int | None, typer.Option("--header", metavar="LINE", min=0, help=_HEADER)],
+    "separator": Annotated[
+        str | None, _flag("--separator", "CHARACTER", "Between fields, such as ';' or tab.")
+    ],
+    "decimal": Annotated[str | None, _flag("--decimal", "MARK", "The decimal mark: . or ,")],
+    "date_order": Annotated[
+        str | None, _flag("--date-order", "ORDER", "dmy or mdy, for dates like 01/02/2024.")
+    ],
+    "encoding": Annotated[str | None, _flag("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252.")],
+}
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that say how to read a file, gathered in its argument `reading`."""
+
+    def run(**arguments: Any) -> None:
+        from riskmin.io.source import ReadOptions
+
+        reading = ReadOptions(**{name: arguments.pop(name) for name in _READING})
+        command(**arguments, reading=reading)
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _READING.items()
+    ]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in own + added}
+    return run

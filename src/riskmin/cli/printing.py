@@ -1,0 +1,119 @@
+"""Results on standard output, notes on standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from riskmin._names import describe
+from riskmin.assessment import Assessment
+from riskmin.cli import summary
+from riskmin.cli.jobs.fitting import FitResult
+from riskmin.cli.wording import in_flags
+from riskmin.io.words import count, quoted
+
+if TYPE_CHECKING:
+    from riskmin.cli.jobs.inferring import Tables
+    from riskmin.cli.jobs.scoring import Evaluation
+
+_COEFFICIENTS_SHOWN = 8
+_METRICS = {
+    "error": "share of wrong predictions",
+    "mse": "mean squared error",
+    "mae": "mean absolute error",
+    "log_loss": "mean log loss",
+    "loss": "mean loss",
+    "auc": "area under the ROC curve, higher is better",
+}
+
+
+def notes(sentences: Sequence[str]) -> None:
+    """Print notes, one a line."""
+    for sentence in map(in_flags, sentences):
+        print(sentence if sentence.startswith("Warning") else f"Note: {sentence}", file=sys.stderr)
+
+
+def fit_result(result: FitResult, as_json: bool) -> None:
+    """Print one screen: the model, its largest coefficients, its certificate and its errors."""
+    if as_json:
+        return _print_json(summary.fit_summary(result))
+    lines = [*_model_lines(result), *_coefficient_lines(result), "", f"Error ({_METRICS[result.metric]})"]
+    errors = [
+        ("training rows", f"{result.training_error:.4g}"),
+        ("constant prediction", f"{result.baseline:.4g}"),
+    ]
+    if result.assessment is not None:
+        errors.insert(0, ("new data", _interval(result.assessment)))
+    lines += [f"  {name:<21}{figure}" for name, figure in errors]
+    if result.assessment is not None:
+        lines.append(f'"New data" estimates {result.assessment.target}.')
+    print("\n".join(lines))
+
+
+def evaluation(result: "Evaluation", as_json: bool) -> None:
+    """Print a saved model's error."""
+    notes(result.notes)
+    error = result.assessment
+    if as_json:
+        return _print_json(
+            {"rows": result.rows, "error": summary.error_summary(error), "notes": result.notes}
+        )
+    print(f"Error ({_METRICS[error.metric]}) on {count(result.rows, 'row')}\n  {_interval(error)}")
+
+
+def inference(tables: "Tables", as_json: bool) -> None:
+    """Print a regression table, and the marginal effects if there are any."""
+    notes(tables.notes)
+    if as_json:
+        margins = {"margins": tables.margins.to_dict()} if tables.margins else {}
+        return _print_json(tables.coefficients.to_dict() | margins | {"notes": tables.notes})
+    print(tables.coefficients, *(["", tables.margins] if tables.margins else []), sep="\n")
+
+
+def _print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, indent=2, allow_nan=False))
+
+
+def _interval(error: Assessment) -> str:
+    return (
+        f"{error.estimate:.4g}  ({100 * error.level:g}% interval {error.low:.4g} to {error.high:.4g}, "
+        f"{error.method})"
+    )
+
+
+def _model_lines(result: FitResult) -> list[str]:
+    estimator, origin = result.estimator, result.data.origin
+    kind = f"classes {quoted(origin.labels, 4)}" if origin.labels else "a number"
+    penalty = describe(estimator.penalty_)
+    alpha = "" if penalty in ("none", "firth") else f", alpha {estimator.alpha_:.3g}"
+    certificate = estimator.certificate_
+    gap = f", relative gap {certificate.relative_gap:.1e}" if math.isfinite(certificate.relative_gap) else ""
+    lines = [
+        ("Target", f"{origin.target.name}: {kind}"),
+        ("Data", f"{count(len(result.data.y), 'row')}, {count(estimator.n_features_in_, 'feature')}"),
+        (
+            "Model",
+            f"{describe(estimator.hypothesis_)}, loss {describe(estimator.loss_)}, penalty {penalty}{alpha}",
+        ),
+    ]
+    if hasattr(estimator, "cv_results_"):
+        tried = [str(name).partition(":")[0] for name in estimator.cv_results_["hypothesis"]]
+        lines.append(
+            ("Chosen from", f"{count(len(tried), 'setting')} of {' and '.join(dict.fromkeys(tried))}")
+        )
+    return [f"{name:<13}{text}" for name, text in (*lines, ("Certificate", certificate.status + gap))]
+
+
+def _coefficient_lines(result: FitResult) -> list[str]:
+    if not summary.is_linear(result):
+        return []
+    rows, nonzero = summary.largest_coefficients(result, _COEFFICIENTS_SHOWN)
+    if not rows:
+        return ["", "Every coefficient is zero: the model predicts a constant."]
+    labels = result.data.origin.labels
+    title = "Coefficients" if nonzero == len(rows) else f"Largest {len(rows)} of {nonzero:,} coefficients"
+    title += f", towards {quoted(labels[1:])}" if len(labels) == 2 else ""
+    width = max(len(title), *(len(name) + 2 for name, _, _ in rows))
+    table = [f"{'  ' + name:<{width}}{raw:>12.4g}{scaled:>14.4g}" for name, raw, scaled in rows]
+    return ["", f"{title:<{width}}{'per unit':>12}{'standardized':>14}", *table]

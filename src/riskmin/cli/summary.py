@@ -1,0 +1,78 @@
+"""The figures of a fit as plain data: the object that `--json` prints, and the source of the screen."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from riskmin._names import describe
+from riskmin._types import Array
+from riskmin.assessment import Assessment
+from riskmin.cli.jobs.fitting import FitResult
+from riskmin.selection.task import Task
+
+
+def fit_summary(result: FitResult) -> dict[str, Any]:
+    """Return the object for `fit --json`."""
+    estimator = result.estimator
+    summary: dict[str, Any] = {
+        "rows": len(result.data.y),
+        "task": result.data.task,
+        "loss": describe(estimator.loss_),
+        "hypothesis": describe(estimator.hypothesis_),
+        "penalty": describe(estimator.penalty_),
+        "alpha": _finite(estimator.alpha_),
+    }
+    if is_linear(result):
+        names, outputs = result.feature_names(), output_names(result)
+        rows = np.atleast_2d(estimator.coef_).tolist()
+        tables = [dict(zip(names, row, strict=True)) for row in rows]
+        intercepts = np.ravel(estimator.intercept_).tolist()
+        summary["coefficients"] = dict(zip(outputs, tables, strict=True)) if outputs else tables[0]
+        summary["intercept"] = dict(zip(outputs, intercepts, strict=True)) if outputs else intercepts[0]
+    certificate = estimator.certificate_
+    return summary | {
+        "certificate": {"relative_gap": _finite(certificate.relative_gap), "status": certificate.status},
+        "error": result.assessment and error_summary(result.assessment),
+        "training_error": _finite(result.training_error),
+        "baseline": _finite(result.baseline),
+        "notes": result.notes,
+    }
+
+
+def error_summary(assessment: Assessment) -> dict[str, Any]:
+    """Return an estimate of the error with its interval."""
+    figures = {name: _finite(getattr(assessment, name)) for name in ("estimate", "low", "high")}
+    return {"metric": assessment.metric, **figures, "method": assessment.method}
+
+
+def is_linear(result: FitResult) -> bool:
+    return bool(result.estimator.hypothesis_.name == "linear")
+
+
+def output_names(result: FitResult) -> list[str]:
+    """Name each row of `coef_` if there are several: a class, or a pair of classes."""
+    labels = result.data.origin.labels
+    if len(labels) <= 2:
+        return []
+    pairs = Task(result.estimator.loss_, result.estimator.classes_).pairs
+    return [f"{labels[positive]} against {labels[negative]}" for negative, positive in pairs] or list(labels)
+
+
+def largest_coefficients(result: FitResult, most: int) -> tuple[list[tuple[str, float, float]], int]:
+    """Return names with raw and standardized coefficients, largest first, and how many are not zero."""
+    table = result.estimator.coef_table()
+    names, outputs = result.feature_names(), output_names(result)
+    raw: Array = np.asarray(table["coefficient"])
+    standardized: Array = np.asarray(table["standardized"])
+    rows = []
+    for at in np.argsort(-np.abs(standardized), kind="stable")[:most].tolist():
+        output, feature = divmod(at, len(names))
+        name = f"{names[feature]} [{outputs[output]}]" if outputs else names[feature]
+        rows += [(name, float(raw[at]), float(standardized[at]))] if raw[at] else []
+    return rows, int(np.count_nonzero(raw))
+
+
+def _finite(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if value is not None and math.isfinite(value) else None

@@ -1,0 +1,64 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+
+LIFT = "infer flats.csv --target lift --drop rent"
+
+
+def test_least_squares_on_the_complete_rows(run, flats):
+    gappy = flats.with_columns(
+        area=pl.when(pl.int_range(80) >= 3).then("area"), rent=pl.when(pl.int_range(80) < 78).then("rent")
+    )
+    gappy.write_csv("gappy.csv")
+    result = run("infer gappy.csv --target rent --drop lift --cov hc1 --json")
+    theirs = smf.ols("rent ~ area + age + town", gappy.to_pandas()).fit(cov_type="HC1")
+    order = ["Intercept", "area", "age", "town[T.Bern]", "town[T.Zürich]"]
+    assert result.json["names"][1:] == ["area", "age", "town=Bern", "town=Zürich"]
+    np.testing.assert_allclose(result.json["coef"], theirs.params[order], rtol=1e-7)
+    np.testing.assert_allclose(result.json["se"], theirs.bse[order], rtol=1e-7)
+    assert (result.json["rows"], result.json["dropped"]) == (75, 5)
+    assert "Skipped 2 rows" in result.err and "Dropped 3" in result.err
+
+
+@pytest.mark.parametrize(
+    ("flag", "model"), [("", smf.logit), ("--loss probit", smf.probit), ("--loss squared", smf.ols)]
+)
+def test_a_target_of_yes_and_no(run, flats, flag, model):
+    frame = flats.with_columns(y=(pl.col("lift") == "Yes").cast(pl.Int64)).to_pandas()
+    theirs = model("y ~ area + age", frame).fit(disp=0)
+    result = run(f"{LIFT} --columns area,age {flag} --margins --json").json
+    np.testing.assert_allclose(result["coef"], theirs.params, rtol=1e-6)
+    np.testing.assert_allclose(result["se"], theirs.bse, rtol=1e-6)
+    effects = theirs.params[1:] if model == smf.ols else theirs.get_margeff().margeff
+    np.testing.assert_allclose(result["margins"]["coef"], effects, rtol=1e-6)
+
+
+def test_groups_cluster_the_errors(run, flats):
+    frame = flats.with_columns(house=pl.int_range(80) // 2)
+    frame.write_csv("houses.csv")
+    theirs = smf.ols("rent ~ area", frame.to_pandas()).fit(
+        cov_type="cluster", cov_kwds={"groups": frame["house"].to_numpy()}
+    )
+    result = run("infer houses.csv --target rent --columns area --groups house --json").json
+    np.testing.assert_allclose(result["se"], theirs.bse, rtol=1e-7)
+
+
+def test_the_table_goes_to_standard_output(run, flats):
+    result = run(f"{LIFT} --margins")
+    assert result.status == 0 and result.out.count("std. error") == 2 and "Note" not in result.out
+
+
+def test_separation_names_the_column_the_lines_and_the_cure(run):
+    Path("t.csv").write_text("kids,y\n0,\n0,0\n0,1\n0,0\n0,1\n1,1\n1,1\n")
+    result = run("infer t.csv --target y")
+    assert result.status == 2 and "'kids' predicts 2 rows perfectly (line 7, line 8)" in result.err
+    assert np.isfinite(run("infer t.csv --target y --penalty firth --json").json["se"]).all()
+
+
+@pytest.mark.parametrize("flags", ["--loss hinge", "--penalty l2", "--cov cluster", "--cov HC9"])
+def test_what_has_no_standard_errors_is_refused(run, flats, flags):
+    result = run(f"{LIFT} {flags}")
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
