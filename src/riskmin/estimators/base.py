@@ -120,9 +120,9 @@ class Estimator(BaseEstimator):
             self.coef_ = predictor.coefficients[:, 0].copy() if flat else predictor.coefficients.T.copy()
         if trained.certificate.status == "stopped":
             gap = trained.certificate.relative_gap
+            where = "short of a stationary point" if math.isnan(gap) else f"with a relative gap of {gap:.2g}"
             notes.append(
-                "The fit stopped at a limit, "
-                f"{'short of a stationary point' if math.isnan(gap) else f'with a relative gap of {gap:.2g}'}: "
+                f"The fit stopped at a limit, {where}: "
                 "allow more time, standardize the columns, or raise alpha or tol."
             )
             warnings.warn(notes[-1], ConvergenceWarning, stacklevel=4)

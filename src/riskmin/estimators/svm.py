@@ -23,6 +23,8 @@ from riskmin.solvers.margins import hard_margin, within_budget
 
 
 class _SupportVectors(Estimator):
+    n_iter_: Any
+
     def _hypothesis(self) -> Hypothesis:
         kernels: dict[str, Callable[[], Hypothesis]] = {
             "linear": Linear,

@@ -1,4 +1,4 @@
-"""The boundary: whatever the caller passes becomes float64 arrays, or a clear error. Input is never changed."""
+"""The boundary: what the caller passes becomes float64 arrays, or a clear error. It is never changed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,7 +54,7 @@ def _check_values(name: str, values: Matrix, names: Array | None, cure: str) -> 
 
 
 def read_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
-    """Return X as a float64 array or a canonical CSR array. `reset` records its columns; else they must match."""
+    """Return X as a float64 array or canonical CSR. `reset` records its columns; else they must match."""
     with _as_riskmin_error():
         X = validate_data(
             estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False

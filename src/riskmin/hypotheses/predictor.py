@@ -63,6 +63,5 @@ class Predictor:
             return np.asarray(X @ self.coefficients + self.intercepts)
         stays_sparse = sparse.issparse(X) and sparse.issparse(getattr(self.basis, "rows", None))
         pieces = slices(X.shape[0], 2**15 if stays_sparse else min(2**15, max(1024, 2**24 // X.shape[1])))
-        return (
-            np.vstack([self.basis.multiply(X[rows], self.coefficients) for rows in pieces]) + self.intercepts
-        )
+        scores = np.vstack([self.basis.multiply(X[rows], self.coefficients) for rows in pieces])
+        return np.asarray(scores + self.intercepts)

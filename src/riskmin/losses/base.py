@@ -52,7 +52,7 @@ class Loss(ABC):
         """Return each row's first and second derivative in f."""
 
     def conjugate(self, y: Array, u: Array) -> Array | None:
-        """Return the supremum over f of u·f − value(y, f), infinite where it is unbounded; None if unknown."""
+        """Return the supremum over f of u·f − value(y, f), which may be infinite; None if unknown."""
         return None
 
     def predict(self, f: Array) -> Array:

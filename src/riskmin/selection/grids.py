@@ -1,6 +1,7 @@
 """Grids taken from the data, so that they do not depend on the units of X or y."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from riskmin.solvers.table import choose, is_unpenalized
 
 
 def gamma_factors(columns: int) -> Array:
-    """Return five multiples of the "scale" gamma. In few dimensions neighbours are nearer, so they go higher."""
+    """Return five multiples of the "scale" gamma. Few dimensions get higher ones: rows lie closer."""
     return np.asarray(4.0 ** (np.arange(5) - (2 if columns <= 6 else 3)))
 
 
@@ -24,13 +25,13 @@ def expand(given: object, data: Data, standardize: bool) -> list[Hypothesis]:
     """Return the hypotheses that one entry stands for: a bare kernel name brings five gammas."""
     hypothesis = resolve_hypothesis(given)
     bare = hypothesis.kernel if isinstance(hypothesis, Nystroem) else given
-    kernel = hypothesis.resolved_kernel if isinstance(hypothesis, Nystroem) else hypothesis
+    kernel: Any = hypothesis.resolved_kernel if isinstance(hypothesis, Nystroem) else hypothesis
     if not (isinstance(bare, str) and hasattr(kernel, "gamma")):
         return [hypothesis]
-    settled = kernel_basis(kernel, data.X, data.weights, data.positions, standardize).kernel  # type: ignore[arg-type]
+    kernel = kernel_basis(kernel, data.X, data.weights, data.positions, standardize).kernel
     kernels = [
-        replace(settled, gamma=float(settled.gamma * factor)) for factor in gamma_factors(data.X.shape[1])
-    ]  # type: ignore[attr-defined, type-var]
+        replace(kernel, gamma=kernel.gamma * factor) for factor in gamma_factors(data.X.shape[1]).tolist()
+    ]
     return [
         replace(hypothesis, kernel=each) if isinstance(hypothesis, Nystroem) else each for each in kernels
     ]

@@ -66,7 +66,7 @@ class Trained(NamedTuple):
     rows: list[Array | None]
 
     def dual_coefficients(self, count: int) -> Matrix:
-        """Return β with f = Σ βᵢ·k(xᵢ, ·) for a kinked loss under a ridge: sparse, one column a subproblem."""
+        """Return β with f = Σ βᵢ·k(xᵢ, ·) under a ridge, as a sparse matrix with a column a subproblem."""
         slopes = (
             problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
             for problem, fit, _ in self.solved
@@ -176,7 +176,7 @@ class Learner:
         start: Array | None = None,
         method: Callable[[Problem, Stop], Solved] | None = None,
     ) -> Trained:
-        """Solve every subproblem, from the coefficients `start` of each if given. `method` replaces `solve`."""
+        """Solve every subproblem, each from its `start` if given. `method` replaces `solve`."""
         template = self.template(self.data.weights).at(alpha)
         if alpha == 0 and uses_kernel(self.representation.hypothesis):
             check_combination(self.representation.hypothesis, None)

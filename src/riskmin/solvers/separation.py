@@ -52,7 +52,7 @@ def _separated(margins: Array, guess: Array) -> Array:
 
 
 def _fewest_columns(margins: Array, separated: Array, unmoved: Array, prices: Array) -> Array:
-    """Return the direction of least L1 norm with the separated margins at 1 or more, adding rows as needed."""
+    """Return the direction of least L1 norm with separated margins of 1 or more, adding rows as needed."""
     chosen, direction = np.arange(0, len(margins), len(margins) // 500 + 1), np.ones(len(prices))
     for _ in range(100):
         result = linprog(
