@@ -13,6 +13,7 @@ from riskmin._names import check_number
 from riskmin._threads import thread_count
 from riskmin.assessment import cautions
 from riskmin.assessment.models import check_inner_splits, is_for_classes
+from riskmin.assessment.partitioned import evaluate_partitions, resample_partitions
 from riskmin.assessment.result import Assessment, Comparison
 from riskmin.assessment.sample import Sample, make_sample, take
 from riskmin.assessment.scores import Answers, score
@@ -20,6 +21,7 @@ from riskmin.assessment.splits import Plan, make_plan
 from riskmin.assessment.study import make_study, settle_metric
 from riskmin.assessment.summary import summarize
 from riskmin.assessment.tasks import Outcome, run_splits
+from riskmin.cluster.source import Source, is_partitioned, source_of
 from riskmin.errors import RiskminError
 from riskmin.estimators.base import Estimator
 from riskmin.estimators.validation import read_rows
@@ -81,7 +83,7 @@ def assess(
     >>> result.method, result.low < result.estimate < result.high < 0.1
     ('corrected-t', True)
     """
-    sample = make_sample(X, y, sample_weight, groups)
+    sample = _rows(X, y, sample_weight, groups)
     return _resample([estimator], sample, method, cv, metric, level, random_state, n_jobs, progress)
 
 
@@ -125,14 +127,18 @@ def compare(
     >>> result.high < 0, result.p_value < 0.001
     (True, True)
     """
-    sample = make_sample(X, y, sample_weight, groups)
+    sample = _rows(X, y, sample_weight, groups)
     result = _resample([a, b], sample, method, cv, metric, level, random_state, n_jobs, progress)
     return cast(Comparison, result)
 
 
+def _rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample | Source:
+    return (source_of if is_partitioned(X) else make_sample)(X, y, sample_weight, groups)
+
+
 def _resample(
     estimators: Sequence[Any],
-    sample: Sample,
+    sample: Sample | Source,
     method: str,
     cv: Any,
     metric: str | Metric | None,
@@ -143,6 +149,8 @@ def _resample(
 ) -> Assessment:
     level = check_number("level", level, 0, 1)
     thread_count(n_jobs)
+    if isinstance(sample, Source):
+        return resample_partitions(estimators, sample, method, cv, metric, level, random_state, progress)
     study = make_study(estimators, sample, metric)
     for estimator in estimators:
         check_inner_splits(estimator)
@@ -195,7 +203,9 @@ def evaluate(
         check_is_fitted(model)
     except NotFittedError:
         raise RiskminError("The model is not fitted: call fit first, or use assess, which fits it.") from None
-    sample = make_sample(X, y, sample_weight, groups)
+    sample = _rows(X, y, sample_weight, groups)
+    if isinstance(sample, Source):
+        return evaluate_partitions(model, sample, metric, level)
     study = make_study([model], sample, metric, np.asarray(model.classes_) if for_classes else None)
     rows, notes = study.rows, []
     chosen, loss = settle_metric(study, [model])

@@ -18,6 +18,7 @@ from riskmin.assessment.sample import take
 from riskmin.assessment.scores import Answers, Scores, score
 from riskmin.assessment.splits import Split
 from riskmin.assessment.study import Study, settle_metric
+from riskmin.cluster.spread import dask_client, spread
 from riskmin.errors import RiskminError, SeparationError
 from riskmin.selection.metrics import Metric
 
@@ -45,6 +46,8 @@ def run_splits(study: Study, splits: list[Split], n_jobs: int | None, progress: 
 
         if len(splits) == 1:
             return [task(splits[0])]
+        if dask_client():
+            return spread(run_split, study, splits, lambda: advance(1))
         with thread_budget(n_jobs):
             return parallel_map(task, splits)
 

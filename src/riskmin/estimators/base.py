@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from riskmin._names import check_number
 from riskmin._threads import thread_budget
 from riskmin._types import Array, Matrix
+from riskmin.cluster.table import Table
 from riskmin.errors import RiskminError
+from riskmin.estimators.partitioned import lazy_on_partitions
 from riskmin.estimators.validation import read_data, read_labels, read_numbers, read_rows
 from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import resolve_hypothesis
@@ -155,6 +157,11 @@ class Estimator(BaseEstimator):
             self.C_ = 1 / (problem.alpha * problem.total_weight)
             self.budget_ = float(data.weights @ self.slack_[data.positions])
 
+    def _keep_partitioned(self, trained: Trained, table: Table, settings: Settings, notes: list[str]) -> None:
+        """Keep a model that was fitted to Dask partitions, which leaves nothing about single rows."""
+        self.n_passes_ = table.passes
+        self._adopt(trained, settings, notes, table.classes is None and table.census.extremes.ndim == 1)
+
     def _answers(self, X: Any) -> Answers:
         check_is_fitted(self)
         with thread_budget(getattr(self, "n_jobs", None)):
@@ -221,16 +228,19 @@ class Classifier(ClassifierMixin, Estimator):
             return False
         return all(hasattr(task.loss, "probability") for task in tasks)
 
+    @lazy_on_partitions
     def predict(self, X: Any) -> Array:
         """Return each row's class: always the one with the largest score."""
         positions = self._answers(X).label()
         return np.asarray(self.classes_[positions])
 
+    @lazy_on_partitions
     def decision_function(self, X: Any) -> Array:
         """Return a score that is positive for `classes_[1]`, or one score a class beyond two classes."""
         return self._answers(X).score()
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_partitions
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability. This exists only where the loss is a likelihood."""
         return self._answers(X).proba()
@@ -245,6 +255,7 @@ class Regressor(RegressorMixin, Estimator):
         tags.target_tags.positive_only = is_named(loss, "poisson")
         return tags
 
+    @lazy_on_partitions
     def predict(self, X: Any) -> Array:
         """Return each row's prediction; under the Poisson loss, its mean."""
         answers = self._answers(X)

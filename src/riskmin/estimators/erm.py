@@ -4,7 +4,12 @@ from typing import Any, Self
 
 from riskmin._names import check_number
 from riskmin._threads import thread_budget
+from riskmin.cluster.draws import Folds
+from riskmin.cluster.learner import PartitionedLearner
+from riskmin.cluster.search import survey_for
+from riskmin.cluster.source import Source, is_partitioned, source_of
 from riskmin.estimators.base import Classifier, Estimator, Regressor
+from riskmin.estimators.partitioned import read_partitions
 from riskmin.hypotheses import resolve_hypothesis
 from riskmin.penalties import Firth
 from riskmin.selection.learner import Learner, Settings
@@ -38,6 +43,14 @@ class _Single(Estimator):
         alpha = 1 / total_weight if self.alpha is None else check_number("alpha", self.alpha, 0, closed=True)
         return 0.0 if settings.penalty is None or isinstance(settings.penalty, Firth) else alpha
 
+    def _fit_partitions(self, source: Source) -> Self:
+        settings, hypothesis = self._settings(source, self._stop()), resolve_hypothesis(self.hypothesis)
+        table = read_partitions(self, source)
+        survey = survey_for(table, Folds(), [hypothesis], settings)
+        trained = PartitionedLearner(survey, hypothesis, settings).fit(self._alpha(settings, survey.weight()))
+        self._keep_partitioned(trained, table, settings, [])
+        return self
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Minimize the objective and certify the result.
 
@@ -50,6 +63,8 @@ class _Single(Estimator):
         """
         stop = self._stop()
         with thread_budget(self.n_jobs):
+            if is_partitioned(X):
+                return self._fit_partitions(source_of(X, y, sample_weight))
             data, _, X = self._read(X, y, sample_weight)
             settings = self._settings(X, stop)
             alpha = self._alpha(settings, float(data.weights.sum()))

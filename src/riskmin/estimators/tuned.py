@@ -10,9 +10,14 @@ from sklearn.model_selection import LeaveOneGroupOut
 from riskmin._names import check_count, check_number, unknown
 from riskmin._threads import thread_budget
 from riskmin._types import Array
+from riskmin.cluster.search import folds_for, search_partitions, survey_for
+from riskmin.cluster.source import Source, is_partitioned, source_of
+from riskmin.cluster.spread import dask_client, run_on_cluster
 from riskmin.errors import RiskminError
 from riskmin.estimators.base import Classifier, Estimator, Regressor, as_list, is_named
+from riskmin.estimators.partitioned import read_partitions
 from riskmin.estimators.validation import read_column
+from riskmin.hypotheses.kinds import check_combination, resolve_hypothesis
 from riskmin.penalties import Firth
 from riskmin.selection.curve import results_table
 from riskmin.selection.folds import Fold, make_folds
@@ -73,7 +78,7 @@ class _Tuned(Estimator):
         )
         loss = (
             "logistic"
-            if needs_probabilities and is_classifier(self) and is_named(self.loss, "auto")
+            if needs_probabilities and isinstance(self, Classifier) and is_named(self.loss, "auto")
             else self.loss
         )
         return loss, self.hypothesis, self.penalty
@@ -99,8 +104,13 @@ class _Tuned(Estimator):
             raise unknown("rule", self.rule, ("min", "1se"))
         if self.metric is not None:
             check_metric(self.metric, is_classifier(self))
-        alphas = read_alphas(self.alphas)
-        return Plan(hypotheses, alphas, folds, self.metric, self.rule, self.prefer_first, self.progress)
+        alphas, runner = read_alphas(self.alphas), run_on_cluster if dask_client() else None
+        if isinstance(alphas, np.ndarray) and alphas[-1] == 0:
+            for hypothesis in map(resolve_hypothesis, hypotheses):
+                check_combination(hypothesis, None)
+        return Plan(
+            hypotheses, alphas, folds, self.metric, self.rule, self.prefer_first, self.progress, runner
+        )
 
     def _keep_search(self, outcome: Outcome) -> None:
         self.cv_results_, self.alphas_ = results_table(outcome.curves), outcome.curves[outcome.winner].alphas
@@ -110,6 +120,15 @@ class _Tuned(Estimator):
         if outcome.path is not None:
             path = outcome.path.transpose(0, 2, 1)
             self.coef_path_ = path[:, 0] if path.shape[1] == 1 else path
+
+    def _fit_partitions(self, source: Source) -> Self:
+        settings = self._settings(source, self._stop())
+        plan, table = self._plan(settings, None), read_partitions(self, source)
+        survey = survey_for(table, folds_for(self.cv, self.random_state, table), plan.hypotheses, settings)
+        outcome = search_partitions(survey, settings, plan)
+        self._keep_search(outcome)
+        self._keep_partitioned(outcome.trained, table, settings, outcome.notes)
+        return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then refit the winner on all rows and certify it.
@@ -125,6 +144,8 @@ class _Tuned(Estimator):
         """
         stop = self._stop()
         with thread_budget(self.n_jobs):
+            if is_partitioned(X):
+                return self._fit_partitions(source_of(X, y, sample_weight, groups))
             data, _, X = self._read(X, y, sample_weight)
             settings = self._settings(X, stop)
             outcome = search(data, settings, self._plan(settings, self._folds(data, groups)))

@@ -27,7 +27,7 @@ from riskmin.selection.trial import Trial
 @dataclass(frozen=True)
 class Plan:
     """What to search and how. `alphas` is None for the default grid, a count, falling values, or a function
-    that makes them. `folds` is None for leave-one-out."""
+    that makes them. `folds` is None for leave-one-out. `runner` runs the trials elsewhere, all in one wave."""
 
     hypotheses: Sequence[object]
     alphas: int | Array | Callable[[Learner], Array] | None
@@ -36,6 +36,7 @@ class Plan:
     rule: str = "min"
     prefer_first: bool = False
     progress: bool = False
+    runner: Callable[[list[Trial], bool, Callable[[int], None]], None] | None = None
 
 
 class Outcome(NamedTuple):
@@ -74,6 +75,11 @@ def _subsample(data: Data, folds: list[Fold]) -> tuple[Data, list[Fold]]:
     return (data.take(kept), cut) if cut else (data, folds)
 
 
+def stretch_of(trial: Trial) -> int:
+    """Return how many alphas a default grid advances before its curve is looked at."""
+    return -(-len(trial.alphas) // 10)
+
+
 def _run(wave: list[Trial], stops_early: bool, report: Callable[[int], None]) -> None:
     for trial in wave:
         trial.prepare()
@@ -82,7 +88,7 @@ def _run(wave: list[Trial], stops_early: bool, report: Callable[[int], None]) ->
         counts = {
             trial: min(
                 len(trial.alphas) - trial.done,
-                -(-len(trial.alphas) // 10) if stops_early and not trial.is_cheap else 10**9,
+                stretch_of(trial) if stops_early and not trial.is_cheap else 10**9,
             )
             for trial in going
         }
@@ -152,13 +158,12 @@ def search(data: Data, settings: Settings, plan: Plan) -> Outcome:
     whole, settings = settings, replace(settings, stop=settings.stop.share(0.75))
     results: list[_Result] = []
     with progress_bar("Tuning", 100 * len(entries), plan.progress) as report:
-        for group in _waves(
-            [(entry, each, sample if uses_kernel(each) else data) for entry, each in entries]
-        ):
+        members = [(entry, each, sample if uses_kernel(each) else data) for entry, each in entries]
+        for group in [members] if plan.runner else _waves(members):
             if results and settings.stop.expired():
                 break
             wave = [begin(*member) for member in group]
-            _run(wave, plan.alphas is None, report)
+            (plan.runner or _run)(wave, plan.alphas is None, report)
             results += map(finish, wave)
             del wave
     cut_short = settings.stop.expired()

@@ -1,0 +1,252 @@
+"""One hypothesis class on partitioned rows: it states the lanes, starts them, and assembles the model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riskmin._types import Array
+from riskmin.cluster.lane import Lane
+from riskmin.cluster.newton import Newton
+from riskmin.cluster.passes import Asking, Features, Passes
+from riskmin.cluster.questions import Slopes, box_of
+from riskmin.cluster.survey import EVERY_ROW, Survey
+from riskmin.cluster.unpenalized import Unpenalized
+from riskmin.errors import RiskminError
+from riskmin.hypotheses.kinds import Hypothesis, Linear, check_combination
+from riskmin.hypotheses.nystroem import Nystroem
+from riskmin.hypotheses.predictor import KernelBasis
+from riskmin.hypotheses.representation import Columns, kernel_scaling
+from riskmin.hypotheses.scaling import spreads
+from riskmin.losses import Squared
+from riskmin.penalties import Firth, Penalty, Strengths
+from riskmin.problem import Certificate, Problem, Stop
+from riskmin.problem.certificate import worst
+from riskmin.problem.curvature import Curvature
+from riskmin.selection.learner import LOW_RANK, Learner, Settings, Trained
+from riskmin.solvers.least_squares import Sums, narrow_path
+from riskmin.solvers.table import choose
+
+_MOST_COEFFICIENTS = 8000  # Of one subproblem, whose Hessian then takes 0.5 GB.
+_CHEAP_HESSIAN = 32  # Up to this many coefficients, a Hessian costs less than the rest of a pass.
+
+
+def check_scope(hypotheses: Sequence[Hypothesis], penalty: Penalty | None) -> None:
+    """Refuse what sums over partitions cannot fit."""
+    for hypothesis in hypotheses:
+        if not isinstance(hypothesis, Linear | Nystroem):
+            raise RiskminError(
+                f"The hypothesis {hypothesis.name!r} needs all rows in one process: on partitioned data use "
+                "'linear' or Nystroem(kernel, rank)."
+            )
+    if isinstance(penalty, Firth):
+        raise RiskminError("Firth's penalty needs all rows in one process: on partitioned data use 'l2'.")
+
+
+class PartitionedLearner:
+    """`local` is the same learner on the sample. It supplies landmarks, grids and starting points."""
+
+    def __init__(self, survey: Survey, hypothesis: Hypothesis, settings: Settings) -> None:
+        self.survey, self.settings = survey, settings
+        sample, census, mixing = survey.sample, survey.table.census, None
+        if isinstance(hypothesis, Nystroem):
+            means, squares = survey.moments()
+            kernel, scaling = kernel_scaling(
+                hypothesis.resolved_kernel,
+                census.center + means,
+                spreads(means, squares),
+                settings.standardize,
+            )
+            scaled = replace(sample, X=scaling.apply(sample.X))
+            self.local = Learner(
+                scaled, replace(hypothesis, kernel=kernel), replace(settings, standardize=False)
+            )
+        else:
+            self.local = Learner(sample, hypothesis, settings)
+        self.task, columns = self.local.task, self.local.representation
+        assert isinstance(columns, Columns)
+        basis = columns.basis if isinstance(columns.basis, KernelBasis) else None
+        if basis is not None and columns.whitener is not None:
+            basis = replace(
+                basis, scaling=scaling, rows=sample.X[np.searchsorted(sample.positions, basis.positions)]
+            )
+            mixing = np.zeros(np.add(columns.whitener.shape, 1))
+            mixing[0, 0], mixing[1:, 1:] = 1, columns.whitener
+        self.columns = replace(columns, basis=basis)
+        self.shape = (columns.space.shape[1], *self.task.part(sample.y, 0)[0].shape[1:])
+        self.size = int(np.prod(self.shape))
+        if self.size > _MOST_COEFFICIENTS:
+            raise RiskminError(
+                f"On partitioned data a model may have {_MOST_COEFFICIENTS:,} coefficients, not {self.size:,}: "
+                "use fewer columns or classes, or a lower rank."
+            )
+        if len(census.extremes):
+            self.task.loss._check_targets(census.extremes)
+        features = Features(settings.intercept, columns.center, basis)
+        self.passes = Passes(survey.table, survey.folds, self.task, features, mixing)
+        self.sums: list[list[Sums]] = []
+
+    def _moments(self, fold: int) -> tuple[Array, Array]:
+        """Return the deviations and the mean squares of a fold's training columns, in the design."""
+        if self.columns.basis is not None:
+            return np.ones(self.shape[0] - 1), self.columns.space.sizes[1:]
+        means, squares = self.survey.moments(fold)
+        deviations = spreads(means, squares)
+        return deviations, deviations**2 + (
+            means + (self.survey.table.census.center - self.columns.center)
+        ) ** 2
+
+    def _sizes(self) -> Array:
+        squares = self._moments(EVERY_ROW)[1]
+        return np.append(1.0, np.where(squares > 0, squares, 1.0))
+
+    def _scales(self, fold: int) -> Array:
+        if self.survey.ranges is not None:
+            return np.where(self.survey.ranges > 0, self.survey.ranges, 1.0)
+        if self.columns.scales is not None:
+            return self.columns.scales
+        deviations = self._moments(fold)[0]
+        return np.where(deviations > 0, deviations, np.sqrt(self._sizes()[1:]))
+
+    def _add_sums(self) -> None:
+        """Under squared loss, one pass gives every fold's Gram matrix, and with it every path."""
+        sample, folds = self.survey.sample, range(self.survey.folds.count)
+        anchors = np.atleast_1d(np.median(sample.y, axis=0)) * self.settings.intercept
+        origins = anchors[:, None, None] * np.eye(1, self.size)
+        questions = [
+            Slopes((fold,), part, origin, 0.0, part == 0)
+            for fold in folds
+            for part, origin in enumerate(origins)
+        ]
+        answers = iter(self.passes.ask(questions))
+        for _ in folds:
+            own = [next(answers) for _ in anchors]
+            gram = np.zeros((self.size, self.size)) if own[0].hessian is None else own[0].hessian
+            self.sums.append([Sums(gram, -each.pulls[0], at) for each, at in zip(own, anchors, strict=True)])
+
+    def _exact_starts(self, lane: Lane, strengths: Strengths, alphas: Array) -> Iterator[tuple[Array, Array]]:
+        if not self.sums:
+            self._add_sums()
+        gram, cross, anchors = zip(*(self.sums[fold][lane.part] for fold in lane.training), strict=True)
+        sums = Sums(sum(gram) / lane.weight, sum(cross) / lane.weight, anchors[0])
+        for theta in narrow_path(sums, strengths, alphas, np.zeros(self.size), self.settings.stop):
+            yield theta, sums.gram
+
+    def _sample_starts(
+        self, lane: Lane, problem: Problem, alphas: Array
+    ) -> Iterator[tuple[Array, Array | None]]:
+        """Yield the fit and the Hessian of the sample's training rows, which saw no held-out target."""
+        assert problem.strengths is not None
+        fit, stop = problem.null_fit(), Stop(1e-3, self.settings.stop.deadline, brief=True)
+        box = box_of(problem.loss, problem.y)
+        if box is None:
+            stiffness = np.mean(problem.weights @ problem.loss._evaluate(problem.y, fit.scores).curvature)
+        else:
+            stiffness = 0.01 / (box.quadratic + lane.width)
+        # A row's worth of ridge keeps a column that is rare in the sample from running away.
+        prior = np.append(0, self._sizes()[1:]) * stiffness / len(problem.y)
+        for alpha in alphas.tolist():
+            strengths = problem.strengths.scaled(alpha)
+            guarded = replace(problem, alpha=1.0, strengths=strengths._replace(l2=strengths.l2 + prior))
+            fit, hessian = choose(guarded)(guarded, fit, stop), None
+            if lane.quadratic is None and self.size > _CHEAP_HESSIAN:
+                curvature = Curvature(
+                    problem.weights, problem.loss._evaluate(problem.y, fit.scores).curvature
+                )
+                hessian = curvature.hessian(problem.design, np.arange(self.size))
+                hessian += np.diag(0.1 * prior.repeat(problem.outputs))
+            yield fit.coefficients.flatten(), hessian
+
+    def _lane(self, fold: int, part: int, problem: Problem) -> Lane:
+        """Return the lane of a subproblem of the sample, at alpha 1."""
+        survey, scores, box = self.survey, problem.null_fit().scores, box_of(problem.loss, problem.y)
+        width = 0.0
+        if box is not None:
+            # At the natural width, a typical residual just takes its slope across the box.
+            reach = np.abs(scores - box.target) / (box.high - box.low)
+            natural = float(np.average(reach, weights=problem.weights))
+            if natural > box.quadratic or box.quadratic == 0:
+                width = (natural or 1e-3) * float(np.clip(2 * np.sqrt(self.size / len(scores)), 0.05, 0.5))
+        training = survey.training(fold)
+        return Lane(
+            training=tuple(np.flatnonzero(training).tolist()),
+            part=part,
+            weight=survey.weight(fold),
+            rows=survey.table.length,
+            shape=self.shape,
+            penalty=problem.penalty(),
+            sizes=self._sizes().repeat(problem.outputs),
+            null_risk=float(problem.weights @ problem.loss.value(problem.y, scores)),
+            width=width,
+            quadratic=None if box is None else box.quadratic,
+        )
+
+    def _problem(self, fold: int, part: int) -> Problem:
+        """Return a subproblem on the sample, with the penalty that all of the fold's training rows give."""
+        weights = self.survey.sample.weights * (self.survey.sample_folds != fold)
+        template = self.local.template(weights if weights.any() else self.survey.sample.weights)
+        scales = self._scales(fold)
+        return self.local.masked(
+            replace(template, strengths=self.columns.strengths(scales), scales=scales), part
+        )
+
+    def _descents(self, fold: int, part: int, alphas: Array, stop: Stop) -> Iterator[Newton]:
+        problem = self._problem(fold, part)
+        assert problem.strengths is not None
+        lane, squared = self._lane(fold, part, problem), isinstance(self.task.loss, Squared)
+        starts = (
+            self._exact_starts(lane, problem.strengths, alphas)
+            if squared
+            else self._sample_starts(lane, problem, alphas)
+        )
+        for alpha, (theta, hessian) in zip(alphas.tolist(), starts, strict=True):
+            yield Newton(
+                replace(lane, penalty=problem.at(alpha).penalty()), theta, hessian, stop, hessian is None
+            )
+
+    def path(self, fold: int, part: int, alphas: Array, stop: Stop) -> Iterator[Asking[Array]]:
+        """Yield a solver for each alpha. Each returns its coefficients, without a certificate."""
+
+        def solve(newton: Newton | None, theta: Array) -> Asking[Array]:
+            if newton is not None and not isinstance(self.task.loss, Squared):
+                # Fits that are rougher than the noise of sampling would blur the validation curve.
+                yield from newton.descend(min(0.01 * stop.tolerance, 1 / newton.lane.rows))
+            return (theta if newton is None else newton.theta).reshape(self.shape)
+
+        constant = np.zeros(self.size)
+        if self.task.pairs:
+            sides = self.survey.totals[self.survey.training(fold)].sum(axis=0)[list(self.task.pairs[part])]
+            if not sides.all():  # The fold has one class of the pair or none: it always says that one.
+                constant[0] = np.sign(sides[1] - sides[0])
+                yield from (solve(None, constant) for _ in alphas)
+                return
+        yield from (solve(newton, constant) for newton in self._descents(fold, part, alphas, stop))
+
+    def _certified(self, part: int, alpha: float, start: Array | None) -> Asking[tuple[Array, Certificate]]:
+        newton = next(self._descents(EVERY_ROW, part, np.array([alpha]), self.settings.stop))
+        newton.theta = newton.theta if start is None else start.flatten()
+        free = Unpenalized(newton.lane, self.task, self._scales(EVERY_ROW), self.survey.sample.names)
+        accuracy = self.settings.stop.tolerance * (1e-2 if newton.width else 1e-4)
+        if free.columns.any() and not newton.width:
+            accuracy, newton.exact = min(accuracy, 1e-13), True
+        return (yield from newton.prove(accuracy, free.settle))
+
+    def fit(self, alpha: float, starts: Array | None = None) -> Trained:
+        """Solve and certify every subproblem on all rows, each from its entry of `starts` if given."""
+        if alpha == 0:
+            check_combination(self.columns.hypothesis, None)
+        solvers = (
+            self._certified(part, alpha, None if starts is None else starts[part])
+            for part in range(self.local.parts)
+        )
+        thetas, certificates = zip(*self.passes.together(solvers, self.size), strict=True)
+        solutions = [(None, theta.reshape(self.shape)) for theta in thetas]
+        predictor, certificate = (
+            self.columns.predictor(solutions, self.survey.sample.weights),
+            worst(certificates),
+        )
+        if predictor.basis is None:
+            predictor = replace(predictor, spreads=self._moments(EVERY_ROW)[0])
+        else:
+            certificate = replace(certificate, assumes=LOW_RANK)
+        return Trained(self.task, self.columns.hypothesis, alpha, predictor, certificate, [], [])

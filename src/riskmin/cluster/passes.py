@@ -1,0 +1,148 @@
+"""Answer many solvers' questions with one pass over the rows.
+
+A solver is a generator: it yields a question and is sent the answer. `together` runs many side by side, so
+all folds, alphas and pairs of classes cost the passes of the slowest one.
+"""
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from riskmin._threads import slices
+from riskmin._types import Array
+from riskmin.cluster.draws import Folds
+from riskmin.cluster.questions import Answer, Question, Slopes, Tile, box_of
+from riskmin.cluster.table import Rows, Table, add
+from riskmin.hypotheses.design import DenseDesign
+from riskmin.hypotheses.predictor import KernelBasis
+from riskmin.selection.task import Task
+
+Result = TypeVar("Result")
+Asking: TypeAlias = Generator[Question, Answer, Result]
+
+_TILE_VALUES = 2**19
+_HESSIAN_VALUES = 2**22  # What the answer of one partition may hold, unless the folds alone need more.
+
+
+@dataclass(frozen=True)
+class Features:
+    """How a worker makes its design: [1, X − center], or [1, k(X, landmarks)]. It never whitens."""
+
+    intercept: bool
+    center: Array
+    basis: KernelBasis | None
+
+    def tiles(self, X: Array, outputs: int) -> Iterator[tuple[slice, Array]]:
+        """Yield the design a few rows at a time, leaving room for `outputs` scores a row."""
+        basis, landmarks = self.basis, self.basis and self.basis.points
+        width = 1 + (X.shape[1] if basis is None else len(basis.rows))
+        for piece in slices(len(X), min(max(_TILE_VALUES // max(width, outputs // 4), 512), 8192)):
+            values = np.empty((piece.stop - piece.start, width))
+            values[:, 0] = self.intercept
+            if basis is None or landmarks is None:
+                np.subtract(X[piece], self.center, out=values[:, 1:])
+            else:
+                values[:, 1:] = basis.kernel.tile(basis.embed(X[piece]), landmarks)
+            yield piece, values
+
+
+def _by_output(vectors: Array) -> Array:
+    """Return vectors of the shape (count, length) or (count, length, outputs) as rows of a matrix."""
+    return vectors if vectors.ndim == 2 else vectors.transpose(0, 2, 1).reshape(-1, vectors.shape[1])
+
+
+def _by_vector(matrix: Array, like: Array) -> Array:
+    """Undo `_by_output`."""
+    return matrix if like.ndim == 2 else matrix.reshape(-1, like.shape[2], matrix.shape[1]).transpose(0, 2, 1)
+
+
+def _products(blocks: Sequence[Array], matrix: Array) -> list[Array]:
+    """Return each block of vectors times the matrix, by one product for all."""
+    rows = [_by_output(block) for block in blocks]
+    products = np.split(
+        np.concatenate(rows) @ matrix, np.cumsum([len(each) for each in rows[:-1]], dtype=int)
+    )
+    return [_by_vector(product, block) for product, block in zip(products, blocks, strict=True)]
+
+
+def _answer(features: Features, task: Task, folds: Folds, questions: list[Question], rows: Rows) -> Any:
+    fold, loss, total = folds.of(rows.strata, rows.ranks, rows.units), task.solver_loss, None
+    vectors = [question.vectors for question in questions]
+    for piece, values in features.tiles(rows.X, sum(len(_by_output(each)) for each in vectors)):
+        design, answers = DenseDesign(values, features.intercept), []
+        tiles: dict[tuple[tuple[int, ...], int], Tile] = {}
+        for question, scores in zip(questions, _products(vectors, values.T), strict=True):
+            if (key := (question.training, question.part)) not in tiles:
+                y, members = task.part(rows.y[piece], question.part)
+                weights = rows.weights[piece] * np.isin(fold[piece], question.training)
+                weights = weights if members is None else weights * np.bincount(members, minlength=len(y))
+                tiles[key] = Tile(design, loss, y, weights, rows.positions[piece], box_of(loss, y))
+            with np.errstate(all="ignore"):  # A trial step may overflow. It is then rejected.
+                answers.append(question.answer(tiles[key], list(scores)))
+        with np.errstate(all="ignore"):
+            pulls = _products([answer.pulls for answer in answers], values)
+            total = add(
+                total, tuple(each._replace(pulls=own) for each, own in zip(answers, pulls, strict=True))
+            )
+    return total
+
+
+@dataclass(frozen=True)
+class Passes:
+    """The caller's side of a pass. `mixing` maps the solvers' coefficients to those of the workers' design."""
+
+    table: Table
+    folds: Folds
+    task: Task
+    features: Features
+    mixing: Array | None
+
+    def unmixed(self, vectors: Array) -> Array:
+        """Return a block of the solvers' vectors as the workers need them."""
+        return vectors if self.mixing is None else _products([vectors], self.mixing.T)[0]
+
+    def ask(self, questions: Sequence[Question]) -> list[Answer]:
+        sent = [replace(question, vectors=self.unmixed(question.vectors)) for question in questions]
+        sums = self.table.add_up(partial(_answer, self.features, self.task, self.folds, sent))
+        return [self._mixed(question, Answer(*each)) for question, each in zip(questions, sums, strict=True)]
+
+    def _mixed(self, question: Question, answer: Answer) -> Answer:
+        if self.mixing is None:
+            return answer
+        hessian = answer.hessian
+        if hessian is not None and isinstance(question, Slopes):  # A dual's covers only the intercept.
+            outputs = len(hessian) // len(self.mixing)
+            blocks = hessian.reshape(len(self.mixing), outputs, len(self.mixing), outputs)
+            mixed = np.einsum("ia,ikjl,jb->akbl", self.mixing, blocks, self.mixing, optimize=True)
+            hessian = mixed.reshape(question.vectors[0].size, -1)
+        return answer._replace(pulls=_products([answer.pulls], self.mixing)[0], hessian=hessian)
+
+    def together(
+        self, solvers: Iterable[Asking[Result]], size: int, finished: Callable[[], None] = lambda: None
+    ) -> list[Result]:
+        """Return the results of solvers with `size` coefficients each, in order."""
+        room, waiting = min(max(_HESSIAN_VALUES // size**2, self.folds.count + 1), 1000), enumerate(solvers)
+        results: dict[int, Result] = {}
+        asking: dict[int, tuple[Asking[Result], Question]] = {}
+
+        def resume(index: int, solver: Asking[Result], answer: Any) -> None:
+            try:
+                asking[index] = solver, solver.send(answer)
+            except StopIteration as ending:
+                asking.pop(index, None)
+                results[index] = ending.value
+                finished()
+
+        while True:
+            while fresh := list(itertools.islice(waiting, room - len(asking))):
+                for index, solver in fresh:
+                    resume(index, solver, None)
+            if not asking:
+                return [results[index] for index in range(len(results))]
+            answers = self.ask([question for _, question in asking.values()])
+            for (index, (solver, _)), answer in zip(list(asking.items()), answers, strict=True):
+                resume(index, solver, answer)

@@ -1,0 +1,161 @@
+"""Tune on partitioned rows. All folds and alphas of a hypothesis share their passes, and one more scores them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from riskmin._names import check_count
+from riskmin._progress import progress_bar
+from riskmin._types import Array
+from riskmin.cluster.draws import Folds, seed_of
+from riskmin.cluster.learner import PartitionedLearner, check_scope
+from riskmin.cluster.passes import Features
+from riskmin.cluster.survey import EVERY_ROW, Survey
+from riskmin.cluster.table import Rows, Table
+from riskmin.errors import RiskminError
+from riskmin.hypotheses.kinds import Linear, resolve_hypothesis, uses_kernel
+from riskmin.penalties import Roughness
+from riskmin.problem import Stop
+from riskmin.selection.curve import Curve, Metrics, edge_notes, fold_scores, metrics_for, winner
+from riskmin.selection.grids import alpha_grid, expand
+from riskmin.selection.learner import Settings, choose_task
+from riskmin.selection.search import Outcome, Plan, search, tuning_rows
+from riskmin.selection.task import Task
+
+
+def check_additive(metric: object) -> None:
+    if metric == "auc":
+        raise RiskminError(
+            "The metric 'auc' ranks all rows in one process: on partitioned data use 'log_loss' or 'error'."
+        )
+
+
+def folds_for(cv: Any, random_state: Any, table: Table) -> Folds:
+    """Return the folds that a `cv` argument stands for."""
+    if not isinstance(cv, Integral | None):
+        raise RiskminError(
+            "On partitioned data cv must be a count of folds: pass groups to keep rows together."
+        )
+    return Folds(check_count("cv", 5 if cv is None else cv, 2), seed_of(random_state), table.census.grouped)
+
+
+def survey_for(table: Table, folds: Folds, given: Sequence[object], settings: Settings) -> Survey:
+    """Check that the hypotheses can be fitted, and survey the table for them."""
+    hypotheses = [resolve_hypothesis(each) for each in given]
+    check_scope(hypotheses, settings.penalty)
+    for hypothesis in hypotheses:
+        choose_task(settings.loss, hypothesis, settings.penalty, table.classes)
+    features = max(len(table.census.center), *(getattr(each, "rank", 0) for each in hypotheses))
+    return Survey.of(table, folds, features, isinstance(settings.penalty, Roughness))
+
+
+def _held_out(
+    features: Features, task: Task, folds: Folds, metrics: Metrics, models: dict[int, Array], rows: Rows
+) -> Array:
+    """Return weighted sums with the axes metric, alpha and fold. A model has the axes alpha, column, output."""
+    fold, shape = folds.of(rows.strata, rows.ranks, rows.units), next(iter(models.values())).shape
+    sums = np.zeros((len(metrics), shape[0], len(models)))
+    for place, (held_out, thetas) in enumerate(models.items()):
+        own, matrix = rows.take(fold == held_out), thetas.transpose(0, 2, 1).reshape(-1, shape[1])
+        for piece, values in features.tiles(own.X, 8 * len(matrix)) if len(own.y) else ():
+            raw, weights = (
+                (matrix @ values.T).reshape(shape[0], shape[2], -1).transpose(0, 2, 1),
+                own.weights[piece],
+            )
+            sums[:, :, place] += weights.sum() * fold_scores(task, metrics, own.y[piece], raw, weights)
+    return sums
+
+
+def _side_by_side(thetas: Array) -> Array:
+    """Turn the axes alpha, subproblem, column and perhaps class into alpha, column and output."""
+    return thetas[:, 0] if thetas.ndim == 4 else thetas.transpose(0, 2, 1)
+
+
+def _try(
+    learner: PartitionedLearner, entry: int, plan: Plan, stop: Stop, report: Callable[[int], None]
+) -> tuple[Curve, Array | None]:
+    """Return a hypothesis's curve and, if it is linear, its coefficients on all rows by alpha and part."""
+    survey, passes, parts, alphas = learner.survey, learner.passes, learner.local.parts, plan.alphas
+    if not isinstance(alphas, np.ndarray) or learner.settings.penalty is None:
+        alphas = alpha_grid(learner.local, alphas if isinstance(alphas, int) else None)
+    scored = np.flatnonzero(survey.totals.sum(axis=1)).tolist()
+    linear = isinstance(learner.columns.hypothesis, Linear)
+    folds = scored + [EVERY_ROW] * linear
+    solvers = (
+        each for fold in folds for part in range(parts) for each in learner.path(fold, part, alphas, stop)
+    )
+    steps = iter(np.diff(np.linspace(0, 100, len(folds) * parts * len(alphas) + 1).astype(int)).tolist())
+    found = passes.together(solvers, learner.size, lambda: report(next(steps)))
+    thetas = np.reshape(found, (len(folds), parts, len(alphas), *learner.shape)).swapaxes(1, 2)
+    models = {fold: passes.unmixed(_side_by_side(thetas[place])) for place, fold in enumerate(scored)}
+    metrics = metrics_for(learner.task, plan.metric)
+    sums = survey.table.add_up(
+        partial(_held_out, passes.features, learner.task, survey.folds, metrics, models)
+    )
+    curve = Curve(
+        learner.columns.hypothesis, entry, metrics, alphas, sums / survey.totals.sum(axis=1)[scored]
+    )
+    return curve, thetas[-1] if linear else None
+
+
+def _try_on_sample(survey: Survey, entry: int, settings: Settings, plan: Plan) -> list[Curve]:
+    """Return a kernel's curves on the sample, with the alphas that keep each cost C on all rows."""
+    sample, share = survey.sample, len(survey.sample.y) / survey.table.length
+    folds = [
+        (np.flatnonzero(survey.sample_folds != fold), np.flatnonzero(survey.sample_folds == fold))
+        for fold in np.unique(survey.sample_folds)
+    ]
+    own = replace(plan, hypotheses=[plan.hypotheses[entry]], folds=folds, progress=False)
+    curves = search(replace(sample, weights=share * sample.weights), settings, own).curves
+    return [replace(curve, entry=entry, alphas=share * curve.alphas) for curve in curves]
+
+
+def search_partitions(survey: Survey, settings: Settings, plan: Plan) -> Outcome:
+    """Do what `riskmin.selection.search.search` does, with the survey's folds."""
+    check_additive(plan.metric)
+    table, notes = survey.table, []
+    if np.count_nonzero(survey.totals.sum(axis=1)) < 2:
+        raise RiskminError("All rows fell into one fold: tuning needs more rows, or more groups.")
+    if (
+        table.classes is not None
+        and (rare := (survey.totals[survey.totals.any(axis=1)] == 0).any(axis=0)).any()
+    ):
+        names = ", ".join(map(repr, table.classes[rare][:10].tolist()))
+        notes.append(f"Some folds lack the rare class {names}, so the tuning says little about it.")
+    # The refit must be left some of a limited time.
+    limit = settings.stop.share(0.75)
+    results: list[tuple[Curve, Array | None]] = []
+    entries = [expand(given, survey.sample, settings.standardize) for given in plan.hypotheses]
+    with progress_bar("Tuning", 100 * sum(map(len, entries)), plan.progress) as report:
+        for entry, hypotheses in enumerate(entries):
+            if plan.alphas is None and uses_kernel(hypotheses[0]):
+                curves = _try_on_sample(survey, entry, replace(settings, stop=limit), plan)
+                results += [(curve, None) for curve in curves]
+                report(100 * len(hypotheses))
+                if (used := tuning_rows(len(survey.sample.y))) < table.length:
+                    notes.append(
+                        f"The kernel was tuned on about {used:,} of the {table.length:,} rows, and keeps that "
+                        "cost C on all; give a grid of alphas to tune on all."
+                    )
+                continue
+            for hypothesis in hypotheses:
+                learner = PartitionedLearner(survey, hypothesis, replace(settings, stop=limit))
+                results.append(
+                    _try(learner, entry, plan, limit._replace(tolerance=10 * limit.tolerance), report)
+                )
+    cut_short, curves = limit.expired(), [curve for curve, _ in results]
+    index = winner(curves, plan.prefer_first)
+    curve, thetas = results[index]
+    chosen = curve.best(plan.rule)
+    trained = PartitionedLearner(survey, curve.hypothesis, settings).fit(
+        float(curve.alphas[chosen]), None if thetas is None else thetas[chosen]
+    )
+    if cut_short:
+        trained = trained._replace(certificate=replace(trained.certificate, status="stopped"))
+        notes.append("The search reached max_time, so its scores and its choice are rough.")
+    path = None if thetas is None else _side_by_side(thetas)[:, 1:]
+    return Outcome(trained, curves, index, chosen, path, [*dict.fromkeys(notes), *edge_notes(curves, index)])

@@ -1,0 +1,105 @@
+"""Spread whole paths and splits over a cluster, inside `joblib.parallel_config(backend="dask")`.
+
+The rows are in this process's memory. They are sent to each worker once, and every task refers to that copy.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+
+from riskmin._threads import thread_budget
+from riskmin._types import Array
+from riskmin.hypotheses.kinds import Hypothesis
+from riskmin.selection.curve import Metrics
+from riskmin.selection.learner import Learner, Settings
+from riskmin.selection.search import stretch_of
+from riskmin.selection.trial import Trial
+
+
+def dask_client() -> Any:
+    """Return the client of joblib's dask back end, or None if another is active."""
+    backend = joblib.parallel.get_active_backend()[0]
+    return backend.client if type(backend).__name__ == "DaskDistributedBackend" else None
+
+
+class _Parcel:
+    """Keeps Dask from taking its content apart."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _task(function: Callable[[Any, Any], Any], shared: _Parcel, item: _Parcel) -> Any:
+    # The cluster is full already, so nothing inside a task spreads again.
+    with joblib.parallel_config(backend="sequential"), thread_budget(1):
+        return function(shared.content, item.content)
+
+
+def spread(
+    function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any], finished: Callable[[], None]
+) -> list[Any]:
+    """Return function(shared, item) for each item, in order."""
+    sent = dask_client().scatter(_Parcel(shared), broadcast=True, hash=False)
+    tasks = (joblib.delayed(_task)(function, sent, _Parcel(item)) for item in items)
+    results = []
+    for result in joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(tasks):
+        results.append(result)
+        finished()
+    return results
+
+
+class _Path(NamedTuple):
+    """One lane of a trial. Its settings hold a deadline on the wall clock, which machines have in common."""
+
+    table: int
+    hypothesis: Hypothesis
+    settings: Settings
+    metrics: Metrics
+    alphas: Array
+    lane: int
+
+
+def _shifted(settings: Settings, seconds: float) -> Settings:
+    return replace(settings, stop=settings.stop._replace(deadline=settings.stop.deadline + seconds))
+
+
+def _follow(tables: list[Any], path: _Path) -> tuple[Array, list[Array], bool]:
+    data, folds = tables[path.table]
+    learner = Learner(data, path.hypothesis, _shifted(path.settings, time.monotonic() - time.time()))
+    trial = Trial(learner, 0, path.metrics, path.alphas, folds)
+    trial.prepare()
+    trial.advance(path.lane, len(path.alphas))
+    return trial.scores, trial.coefficients, trial.is_cheap
+
+
+def run_on_cluster(trials: list[Trial], stops_early: bool, report: Callable[[int], None]) -> None:
+    """Follow every path to its end, and then cut each where a search in one process would have stopped."""
+    tables = {id(trial.learner.data): (trial.learner.data, trial.folds) for trial in trials}
+    lanes = [(trial, lane) for trial in trials for lane in range(trial.lanes)]
+    paths = [
+        _Path(
+            list(tables).index(id(trial.learner.data)),
+            trial.learner.representation.hypothesis,
+            _shifted(trial.learner.settings, time.time() - time.monotonic()),
+            trial.metrics,
+            trial.alphas,
+            lane,
+        )
+        for trial, lane in lanes
+    ]
+    results = spread(_follow, list(tables.values()), paths, lambda: report(100 * len(trials) // len(lanes)))
+    cheap = {}
+    for (trial, _), (scores, coefficients, cheap[trial]) in zip(lanes, results, strict=True):  # noqa: B020
+        trial.scores += scores
+        trial.coefficients += coefficients
+    for trial in trials:
+        count = len(trial.alphas)
+        for trial.done in (*range(0, count, stretch_of(trial))[1:], count):
+            if stops_early and not cheap[trial] and trial.curve().has_turned():
+                break
+        trial.alphas = trial.alphas[: trial.done]
+        trial.coefficients = [np.asarray(each[: trial.done]) for each in trial.coefficients]

@@ -1,0 +1,78 @@
+"""The second pass: each fold's moments, and a sample of bounded size to start from."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from riskmin._threads import slices
+from riskmin._types import Array
+from riskmin.cluster.draws import SAMPLING, Folds, uniform
+from riskmin.cluster.table import Rows, Table
+from riskmin.selection.learner import Data
+
+SAMPLE_ROWS = 30_000
+_SAMPLE_VALUES = 15_000_000
+_ROWS_OF_A_CLASS = 50  # The sample takes about this many of a rare class, or all that there are.
+EVERY_ROW = -1  # In place of a fold: none is held out.
+
+
+def _survey(
+    folds: Folds, center: Array, rates: Array, peak: float | None, ranges: bool, rows: Rows
+) -> tuple[Any, ...]:
+    fold, strata = folds.of(rows.strata, rows.ranks, rows.units), rows.strata
+    totals = np.bincount(fold * len(rates) + strata, rows.weights, folds.count * len(rates))
+    moments = np.zeros((2, folds.count, len(center)))
+    for piece in slices(len(fold), max(256, 2**17 // len(center))):
+        shares = (fold[piece] == np.arange(folds.count)[:, None]) * rows.weights[piece]
+        values = rows.X[piece] - center
+        moments[0] += shares @ values
+        moments[1] += shares @ np.square(values, out=values)
+    chances = rates[strata]
+    if peak is not None and rows.y.max() == peak:  # Rare counts must not all be missed.
+        chances[np.argmax(rows.y)] = 1
+    drawn = uniform(rows.positions, 0, SAMPLING) < chances
+    sample = [
+        (rows.X[drawn], rows.y[drawn], (rows.weights / chances)[drawn], rows.positions[drawn], fold[drawn])
+    ]
+    bounds = [rows.X.min(axis=0), rows.X.max(axis=0)] if ranges else []
+    return totals.reshape(folds.count, -1), moments, sample, bounds
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`totals` has the weight of each fold and class. The sample's weights add up to about the table's."""
+
+    table: Table
+    folds: Folds
+    totals: Array
+    sums: Array
+    ranges: Array | None
+    sample: Data
+    sample_folds: Array
+
+    @classmethod
+    def of(cls, table: Table, folds: Folds, features: int, ranges: bool) -> "Survey":
+        """Make the pass. `features` is the most that a row will have, which bounds the sample."""
+        census = table.census
+        wanted = min(SAMPLE_ROWS, max(_SAMPLE_VALUES // features, 2 * features))
+        rates = np.minimum(np.maximum(wanted / table.length, _ROWS_OF_A_CLASS / table.counts), 1)
+        peak = census.extremes.max() if table.classes is None and census.extremes.ndim == 1 else None
+        totals, sums, drawn, bounds = table.add_up(
+            partial(_survey, folds, census.center, rates, peak, ranges)
+        )
+        X, y, weights, positions, fold = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
+        sample = Data(X, y, weights, positions, int(census.lengths.sum()), table.classes, census.source.names)
+        return cls(table, folds, totals, sums, np.ptp(bounds, axis=0) if ranges else None, sample, fold)
+
+    def training(self, fold: int) -> Array:
+        """Mark the folds that train the model which holds out `fold`."""
+        return np.asarray(np.arange(self.folds.count) != fold)
+
+    def weight(self, fold: int = EVERY_ROW) -> float:
+        return float(self.totals[self.training(fold)].sum())
+
+    def moments(self, fold: int = EVERY_ROW) -> Array:
+        """Return the training rows' means and mean squares, around the census's centre."""
+        return np.asarray(self.sums[:, self.training(fold)].sum(axis=1) / self.weight(fold))

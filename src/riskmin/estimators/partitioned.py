@@ -1,0 +1,92 @@
+"""The boundary for Dask arrays and frames: each partition is checked as rows in memory are."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from riskmin._types import Array
+from riskmin.cluster.source import Block, Source, is_partitioned, map_rows
+from riskmin.cluster.table import Census, Table, weights_of
+from riskmin.errors import RiskminError
+from riskmin.estimators.validation import class_factors, read_column, read_labels, read_numbers, read_rows
+
+Method = TypeVar("Method", bound=Callable[..., Array])
+
+
+def _checked(classifier: bool, block: Block) -> Block:
+    import pandas as pd
+
+    if sparse.issparse(block.X):
+        raise RiskminError("X is sparse, and partitions must be dense: convert them with .toarray().")
+    X = read_rows(BaseEstimator(), block.X, reset=True)
+    y = read_labels(block.y, len(X)) if classifier else read_numbers("y", block.y, len(X), matrix=True)
+    given = weights_of(block) if np.ndim(block.weights) == 0 else block.weights
+    weights = read_numbers("sample_weight", given, len(X))
+    if weights.min() < 0:
+        raise RiskminError("Sample weights must not be negative: a weight counts copies of its row.")
+    if block.groups is not None and pd.isna(read_column("groups", block.groups, len(X))).any():
+        raise RiskminError("groups has a gap: give every row a group.")
+    return Block(X, y[:, 0] if y.shape[1:] == (1,) else y, weights, block.groups)
+
+
+def read_table(source: Source, classifier: bool, class_weight: Any = None, least_classes: int = 2) -> Table:
+    """Make the first pass, and return the rows of positive weight."""
+    census = Census(source, functools.partial(_checked, classifier), classifier)
+    if not classifier:
+        return Table.of(census)
+    factors = class_factors(class_weight, census.labels, census.totals)
+    if len(kept := census.labels[factors > 0].tolist()) < least_classes:
+        raise RiskminError(
+            f"y has only one class with weight, or none ({kept}): a classifier needs rows of two or more."
+        )
+    return Table.of(census, factors)
+
+
+def read_partitions(estimator: Any, source: Source) -> Table:
+    """Forget any earlier fit, read the table, and record its columns."""
+    estimator._forget()
+    table = read_table(source, is_classifier(estimator), getattr(estimator, "class_weight", None))
+    estimator.n_features_in_ = len(table.census.center)
+    if source.names is not None:
+        estimator.feature_names_in_ = source.names
+    return table
+
+
+def for_workers(model: Any) -> Any:
+    """Return a fitted model that predicts on one thread, and that a later `fit` does not change."""
+    twin = copy.copy(model)
+    if hasattr(twin, "n_jobs"):
+        twin.n_jobs = 1
+    return twin
+
+
+def named(model: Any, X: Array) -> Any:
+    """Return rows in the container that the model was fitted on."""
+    import pandas as pd
+
+    names = getattr(model, "feature_names_in_", None)
+    return X if names is None else pd.DataFrame(X, columns=names, copy=False)
+
+
+def _call(model: Any, method: str, X: Any) -> Array:
+    return cast(Array, getattr(model, method)(X))
+
+
+def lazy_on_partitions(method: Method) -> Method:
+    """Make a method that predicts return a lazy Dask array for a Dask X, so that rows never gather."""
+
+    @functools.wraps(method)
+    def predict(self: Any, X: Any) -> Any:
+        if not is_partitioned(X):
+            return method(self, X)
+        check_is_fitted(self)
+        example = method(self, named(self, np.zeros((1, self.n_features_in_))))
+        return map_rows(functools.partial(_call, for_workers(self), method.__name__), X, example)
+
+    return cast(Method, predict)
