@@ -22,6 +22,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 import riskmin as rm
 
+if __name__ == "coverage":  # Numba looks for the package of this name, and finds this script first.
+    raise ImportError("benchmarks/coverage.py is a script, not the coverage package")
+
 SLOPES = np.array([0.8, 0.5, -0.33, 0.0, 0.0])
 FRESH_ROWS, GROUP_SIZE, FOLDS = 20_000, 6, 5
 
