@@ -1,5 +1,4 @@
 import io
-import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -18,6 +17,16 @@ import riskmin as rm
 from riskmin import RiskminError, plots, theory
 
 NAMES = ["<script>", "$x_1$", r"$\frac$", "_hidden"]
+
+
+@pytest.fixture(autouse=True)
+def no_pyplot(monkeypatch):
+    """Every plot here is given axes, so none may import pyplot or change a setting."""
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    monkeypatch.delattr(matplotlib, "pyplot", raising=False)
+    before = dict(dict.items(matplotlib.rcParams))
+    yield
+    assert dict(dict.items(matplotlib.rcParams)) == before
 
 
 @pytest.fixture
@@ -146,20 +155,6 @@ def test_residuals_are_truth_less_prediction(ax):
         [1, 2],
         [6, -1],
     ]
-
-
-def test_pyplot_is_not_even_imported_when_axes_are_given():
-    code = """
-import sys, matplotlib
-from matplotlib.figure import Figure
-from riskmin import plots, theory
-before = dict(dict.items(matplotlib.rcParams))
-plots.losses(ax=Figure().add_subplot())
-plots.confusion([0, 1], [0, 1], ax=Figure().add_subplot())
-plots.shattering(theory.Thresholds(), [1], axes=Figure().subplots(2))
-assert "matplotlib.pyplot" not in sys.modules and before == dict(dict.items(matplotlib.rcParams))
-"""
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,14 @@ def test_many_columns_overfit_and_want_more_rows():
     assert verdict(report(rm.ERMRegressor(), X, y, y.var()))[1:] == ["Yes", "No sign of it", "Probably"]
 
 
+def test_few_rows_cannot_tell_and_rounding_is_no_gap():
+    X, y = theory.LinearGaussian(2).sample(8)
+    assert verdict(report(rm.ERMRegressor(), X, y, y.var()))[1] == "Cannot tell"
+    X, y = theory.LinearGaussian(2, noise=0).sample(50)
+    exact = verdict(report(rm.ERMRegressor(penalty=None), X, y, y.var()))
+    assert exact == ["Yes", "No sign of it", "No sign of it", "Not much, for this model"]
+
+
 @pytest.mark.parametrize(("distance", "answer"), [(0, "Not clearly"), (3, "Yes")])
 def test_a_higher_auc_is_better(distance, answer):
     X, y = theory.TwoGaussians(3, distance).sample(150)
@@ -126,6 +134,14 @@ def test_every_kind_of_model_gets_a_page(model, prepare):
     page = report(model, prepare(X), y, 0.5, method="holdout")
     assert page.after("Status") == model.certificate_.status and "Learning curve" in page.images
     assert not {"nan", "None"} & set(page.pieces)
+
+
+def test_each_class_is_ranked_by_its_probability():
+    X, y = load_iris(return_X_y=True)
+    # The middle class has a nearly flat score of its own, which would rank little better than chance.
+    labels = report(rm.ERMClassifier(), X, y, 2 / 3).images["ROC curve"]
+    areas = [float(label.split()[-1]) for label in labels if "area" in label]
+    assert len(areas) == 3 and min(areas) > 0.97
 
 
 def test_refits_take_a_bounded_number_of_rows():

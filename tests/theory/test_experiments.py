@@ -76,6 +76,10 @@ def test_classifiers_decompose():
     assert agrees(svm.best_risk, stats.norm.cdf(-1), 0.002) and svm.approximation_error < 0.001
 
 
+def test_a_sample_of_one_class_predicts_that_class():
+    assert 0.3 < theory.decompose(rm.ERMClassifier(), TwoGaussians(), n=2, repeats=30, rows=2000).risk < 0.5
+
+
 def test_errors_are_calibrated_and_results_are_seeded():
     world = LinearGaussian(1)
     runs = [theory.bias_variance(DummyRegressor(), world, 10, repeats=30, random_state=s) for s in range(40)]
@@ -171,6 +175,7 @@ def test_the_margin_bound_is_not_fooled_by_memorized_noise():
         (lambda: theory.decompose(Ridge(), NoisySine()), "best_in_class"),
         (lambda: theory.decompose(theory.Intervals(), NoisySine()), "use a regressor"),
         (lambda: theory.decompose(Ridge(), "sine"), "Expected a distribution"),
+        (lambda: theory.decompose(rm.ERMClassifier(), TwoGaussians(), n=1), "raise n"),
         (lambda: theory.decompose(len, NoisySine()), "must be an estimator"),
         (lambda: theory.bias_variance(theory.Intervals(), NoisyInterval()), "only for squared error"),
         (lambda: theory.risk(lambda X: 0, NoisySine()), "one value a row"),

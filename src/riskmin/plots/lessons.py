@@ -189,8 +189,8 @@ def double_descent(result: DoubleDescent, *, ax: Axes | None = None) -> Axes:
     >>> ax = plots.double_descent(theory.double_descent(10, columns=[3, 10, 30], repeats=3))
     """
     ax = _style.one_axes(ax)
-    ax.axvline(result.n, color=GREY, linestyle=":", label=f"as many columns as rows ({result.n})")
-    _style.estimates(ax, result.columns, result.risk, COLORS[1], "least squares, minimum norm")
+    ax.axvline(result.n, color=GREY, linestyle=":", label="columns = rows")
+    _style.estimates(ax, result.columns, result.risk, COLORS[1], "least squares")
     _style.estimates(ax, result.columns, result.ridge_risk, COLORS[0], "tuned ridge")
     ax.set_ylim(0.7 * min(*result.risk, *result.ridge_risk), 1.5 * max(*result.risk, *result.ridge_risk))
     _style.log_scale(ax, "x")

@@ -99,9 +99,11 @@ def coefficient_path(model: Any, *, names: Sequence[str] | None = None, ax: Axes
     lines.append(ax.axvline(search.alpha_, color=GREY, linestyle=":"))
     _alpha_axis(ax, alphas)
     _style.finish(ax, _ALPHA, "standardized coefficient")
-    _style.legend(
-        ax, lines, [*(_style.short(names[j], 22) for j in named), "chosen alpha"], fontsize="x-small"
-    )
+    labels = [*(_style.short(names[j], 22) for j in named), "chosen alpha"]
+    # Paths fill the axes, so the legend gets a strip of its own above them.
+    columns, (low, high) = 3 if max(map(len, labels)) <= 12 else 2, ax.get_ylim()
+    ax.set_ylim(low, high + 0.085 * -(-len(labels) // columns) * (high - low))
+    _style.legend(ax, lines, labels, fontsize="x-small", loc="upper center", ncols=columns, columnspacing=1)
     return ax
 
 

@@ -83,7 +83,7 @@ def render_report(
     with quiet_matplotlib():
         from riskmin.plots.tuning import METRIC_WORDS, column_names
 
-        names = column_names(model)
+        names, words = column_names(model), METRIC_WORDS.get(metric, metric)
         sections = pictures(learner, sample, names, assessment, probes.curve)
     remarks = [*notes, *learner.notes_, *assessment.notes]
     remarks += [f"There is no learning curve. {probes.trouble}"] if probes.trouble else []
@@ -97,12 +97,12 @@ def render_report(
         target=target,
         rows=rows,
         columns=len(names),
-        metric=METRIC_WORDS.get(metric, metric),
+        metric=words,
         assessment=assessment,
         training_error=training_error,
         baseline=baseline,
         full_bar=max([score for score in scores if math.isfinite(score)], default=0) or 1,
-        findings=Evidence(assessment, training_error, baseline, probes, rows).findings(),
+        findings=Evidence(assessment, training_error, baseline, probes, rows, words).findings(),
         sections=sections,
         settings=_settings(learner),
         coefficients=_coefficients(learner, names),
@@ -120,8 +120,15 @@ def _settings(learner: Any) -> dict[str, str]:
         "Penalty": describe(learner.penalty_),
     }
     if learner.penalty_ is not None and learner.alpha_:
-        tuned = len(getattr(learner, "alphas_", ())) > 1
-        settings["Alpha"] = f"{learner.alpha_:.3g}" + ", chosen by cross-validation" * tuned
+        settings["Alpha"] = f"{learner.alpha_:.3g}"
+    if len(tried := getattr(learner, "cv_results_", {}).get("hypothesis", ())) > 1:
+        kinds = list(dict.fromkeys(name.split(":")[0] for name in tried))
+        choice = f"{len(tried):,} settings of {' and '.join(kinds)}, by cross-validation."
+        if len(kinds) > 1 and getattr(learner, "prefer_first", False):
+            choice += f" Another had to beat {kinds[0]} by more than one standard error."
+        if getattr(learner, "rule", None) == "1se":
+            choice += " Alpha is the largest within one standard error of the best."
+        settings["Chosen from"] = choice
     if (support := getattr(learner, "support_", None)) is not None:
         settings["Support vectors"] = f"{len(support):,}"
     return settings
@@ -143,4 +150,6 @@ def _coefficients(learner: Any, names: list[str]) -> dict[str, Any] | None:
         for index in np.argsort(-sizes, kind="stable")[:_COEFFICIENTS_SHOWN]
         if sizes[index]
     ]
-    return {"rows": rows, "nonzero": np.count_nonzero(sizes), "total": len(sizes)}
+    classes = list(getattr(learner, "classes_", ()))
+    favoured = classes[1] if len(classes) == 2 else None
+    return {"rows": rows, "nonzero": np.count_nonzero(sizes), "total": len(sizes), "favoured": favoured}

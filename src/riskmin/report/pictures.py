@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from riskmin._types import Array
 from riskmin.assessment.result import Assessment
@@ -97,8 +98,9 @@ def _mistakes(learner: Any, sample: Sample, names: list[str], scores: Array) -> 
             "What each cut-off on the score would catch, against its false alarms. Chance is the diagonal."
         )
         caption += " Each class stands against the rest; the weakest are named." * (len(classes) > 2)
-        finite = np.clip(scores, -1e300, 1e300)  # A class that a split never saw scores −∞.
-        yield "ROC curve", caption, partial(plots.roc, y, finite, sample_weight=weights)
+        # One class's score means something only beside the others'. A class that a split never saw has −∞.
+        relative = np.clip(scores if scores.ndim == 1 else log_softmax(scores, axis=1), -1e300, 1e300)
+        yield "ROC curve", caption, partial(plots.roc, y, relative, sample_weight=weights)
     if len(names) == 2:
         caption = "The regions that the final model gives each class, under the rows that it learned from."
         yield "Boundary", caption, partial(plots.boundary, learner, sample.X, sample.y, names=names)

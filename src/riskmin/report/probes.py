@@ -17,6 +17,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from riskmin._threads import parallel_map, thread_budget
+from riskmin._types import Array
 from riskmin.assessment.sample import Sample
 from riskmin.assessment.splits import Split
 from riskmin.assessment.study import make_study
@@ -28,7 +29,7 @@ from riskmin.losses import resolve_loss
 from riskmin.penalties import resolve_penalty
 from riskmin.theory.learning import LearningCurve, bounded_splits, curve_through, doublings
 
-_REPEATS = 6
+_FEW_ROWS, _MANY_CLASSES = 600, 8
 _MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
 # A kernel fit with a likelihood solves a dense system at every Newton step, for every class.
 _KERNEL_ROWS, _LIKELIHOOD_KERNEL_ROWS = 1500, 600
@@ -62,7 +63,7 @@ def probe(learner: Any, sample: Sample, metric: str | None, n_jobs: int | None) 
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:
             twin = _twin(learner)
-            splits = bounded_splits(make_study([twin], sample, metric), _REPEATS, _most_rows(twin, sample), 0)
+            splits = _splits(twin, sample, metric)
             sizes = doublings(min(len(train) for train, _ in splits))
             studies = {size: make_study([_for_rows(twin, size, sample)], sample, metric) for size in sizes}
             curve = curve_through(studies, splits)
@@ -89,14 +90,18 @@ def _twin(learner: Any) -> Any:
     return ERMRegressor(**settings)
 
 
-def _most_rows(model: Any, sample: Sample) -> int:
-    X = sample.X
-    cells_a_row = X.nnz / X.shape[0] if sparse.issparse(X) else np.shape(X)[1]
+def _splits(model: Any, sample: Sample, metric: str | None) -> list[tuple[Array, Array]]:
+    """Return as many splits, of as many rows, as fits of this model can afford."""
+    study, X = make_study([model], sample, metric), sample.X
+    outputs = 1 if study.classes is None else len(study.classes) - 1
+    cells_a_row = outputs * (X.nnz / X.shape[0] if sparse.issparse(X) else np.shape(X)[1])
     most = min(_MOST_ROWS, max(200, int(_MOST_CELLS / max(cells_a_row, 1))))
-    if model.hypothesis.name == "linear":
-        return most
-    likelihood = model.loss.name in ("logistic", "multinomial", "probit", "poisson")
-    return min(most, _LIKELIHOOD_KERNEL_ROWS if likelihood else _KERNEL_ROWS)
+    if model.hypothesis.name != "linear":
+        likelihood = model.loss.name in ("logistic", "multinomial", "probit", "poisson")
+        most = min(most, _LIKELIHOOD_KERNEL_ROWS if likelihood else _KERNEL_ROWS)
+    # Many classes make each fit dear. A small table's fits are cheap, and its scores noisy.
+    repeats = 4 if outputs >= _MANY_CLASSES else 12 if len(study.rows) <= _FEW_ROWS else 6
+    return bounded_splits(study, repeats, most, 0)
 
 
 def _for_rows(model: Any, rows: int, sample: Sample) -> Any:
@@ -126,7 +131,7 @@ def _rivals(twin: Any, sample: Sample, metric: str | None) -> list[tuple[str, An
 
 
 def _race(twin: Any, words: str, rival: Any, sample: Sample, metric: str | None) -> Rival | None:
-    splits = bounded_splits(make_study([twin], sample, metric), _REPEATS, _most_rows(rival, sample), 0)
+    splits = _splits(rival, sample, metric)
     rows, tested = (min(len(split[part]) for split in splits) for part in (0, 1))
     study = make_study([_for_rows(model, rows, sample) for model in (rival, twin)], sample, metric)
     try:

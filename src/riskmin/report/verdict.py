@@ -38,13 +38,16 @@ class Evidence:
     baseline: float
     probes: Probes
     rows: int
+    noun: str  # The metric in words.
 
     def findings(self) -> list[Finding]:
         return [self._useful(), self._overfit(), self._underfit(), self._more_rows()]
 
     def _risk(self, score: float) -> float:
-        """Return a score so that lower is better and 0 is perfect."""
-        return 1 - score if self.assessment.metric == "auc" else score
+        """Return a score so that lower is better and 0 is perfect. Rounding error counts as 0."""
+        if self.assessment.metric == "auc":
+            return 1 - score
+        return 0.0 if score < 1e-20 * self.baseline else score
 
     def _say(self, score: float) -> str:
         return figure(score, self.assessment.metric)
@@ -59,10 +62,15 @@ class Evidence:
         low, estimate, _ = self._risks()
         return self._risk(self.training) < min(low, (1 - 2 * _WORTHWHILE) * estimate)
 
+    def _hides_gap(self) -> bool:
+        """Say whether the interval is so wide that even a large gap lies inside it."""
+        estimate = self._risks()[1]
+        return not self._has_gap() and self._risk(self.training) < (1 - 4 * _WORTHWHILE) * estimate
+
     def _useful(self) -> Finding:
         question, (low, _, high) = "Is it better than a constant guess?", self._risks()
         both = (
-            f"On new data it scores {self._say(self.assessment.estimate)}, "
+            f"On new data its {self.noun} is {self._say(self.assessment.estimate)}, "
             f"against {self._say(self.baseline)} for the best constant"
         )
         if high < self._risk(self.baseline):
@@ -74,9 +82,11 @@ class Evidence:
     def _overfit(self) -> Finding:
         question, estimate = "Does it overfit?", self._risks()[1]
         both = (
-            f"It scores {self._say(self.training)} on the rows that it learned from, "
+            f"Its {self.noun} is {self._say(self.training)} on the rows that it learned from, "
             f"and {self._say(self.assessment.estimate)} on new ones"
         )
+        if self._hides_gap():
+            return Finding(question, "Cannot tell", f"{both}, but the interval covers both.", "plain")
         if not self._has_gap():
             return Finding(question, "No sign of it", f"{both}: too close to call a gap.", "good")
         seen = self._risk(self.training)
@@ -98,7 +108,7 @@ class Evidence:
         if better:
             best = min(better, key=lambda rival: self._risk(rival.score) / self._risk(rival.own_score))
             reason = (
-                f"With {best.words} the held-out score was {self._say(best.score)} instead of "
+                f"With {best.words} the held-out {self.noun} was {self._say(best.score)} instead of "
                 f"{self._say(best.own_score)}, both learning from {best.rows:,} rows."
             )
             return Finding(question, "Yes", reason, "bad")
@@ -114,17 +124,17 @@ class Evidence:
             before, after = curve.held_out[-2:]
             gain = self._risk(before) - self._risk(after)
             falling = gain > max(math.hypot(before.se, after.se), _WORTHWHILE * self._risk(before))
-            trend = (
-                f"From {curve.sizes[-2]:,} to {curve.sizes[-1]:,} rows the held-out score went "
-                f"from {self._say(before)} to {self._say(after)}. "
-            )
+            start, end = self._say(before), self._say(after)
+            moved = f"stayed at {end}" if start == end else f"went from {start} to {end}"
+            trend = f"From {curve.sizes[-2]:,} to {curve.sizes[-1]:,} rows the held-out {self.noun} {moved}. "
         if falling:
             return Finding(question, "Probably", f"{trend}It is still improving.", "plain")
-        floor = f"More rows would bring it towards the training score, {self._say(self.training)}"
+        floor = (
+            f"More rows would bring the {self.noun} towards the {self._say(self.training)} seen in training"
+        )
         if self._has_gap():
             return Finding(question, "Perhaps", f"{trend}{floor}, but seldom all the way.", "plain")
-        low, estimate, _ = self._risks()
-        if min(estimate - low, estimate - self._risk(self.training)) > 4 * _WORTHWHILE * estimate:
+        if self._hides_gap():
             return Finding(question, "Perhaps", f"{trend}{floor}, and would narrow the interval.", "plain")
         return Finding(
             question, "Not much, for this model", f"{trend}{floor}, which is close already.", "plain"

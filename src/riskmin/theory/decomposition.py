@@ -90,12 +90,15 @@ def decompose(
     """
     check_distribution(distribution, learner)
     rng, rows, excesses = generator(random_state), check_count("rows", rows, 2), []
-    for repeat in range(check_count("repeats", repeats, 2)):
+    found = None
+    for _ in range(check_count("repeats", repeats, 2)):
         model = fresh_fit(learner, *distribution.sample(n, rng), rng)
-        if repeat == 0:
-            approximation, notes = approximation_error(model, best_in_class, distribution, rows, rng)
+        if found is None and type(model) is type(learner):
+            found = approximation_error(model, best_in_class, distribution, rows, rng)
         excesses.append(excess(model, distribution, *distribution.sample(TEST_ROWS, rng)).mean())
-    above = mean_of(excesses)
+    if found is None:
+        raise RiskminError(f"No training set of {n} rows held two classes: raise n.")
+    (approximation, notes), above = found, mean_of(excesses)
     best = mean_of(losses(distribution.best, distribution, *distribution.sample(rows, rng)))
     estimation = Estimate(above - approximation, math.hypot(above.se, approximation.se))
     total = Estimate(best + above, math.hypot(best.se, above.se))

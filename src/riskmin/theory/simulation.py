@@ -1,9 +1,11 @@
 """Means over simulated data, each with its Monte Carlo error, and the risk of a fitted model."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier
 
 from riskmin._names import check_count, unknown
 from riskmin._types import Array
@@ -25,7 +27,10 @@ class Estimate(float):
         return estimate
 
     def __repr__(self) -> str:
-        return f"{self:.4g} ± {self.se:.2g}"
+        if not 1e-8 < self.se < 1e6:
+            return f"{self:.4g} ± {self.se:.2g}"
+        digits = max(0, 1 - math.floor(math.log10(self.se)))  # Two digits of the error, and no finer.
+        return f"{self:.{digits}f} ± {self.se:.{digits}f}"
 
 
 def mean_of(draws: Any) -> Estimate:
@@ -60,6 +65,8 @@ def fresh_fit(learner: Any, X: Array, y: Array, rng: np.random.Generator) -> Any
     """Return a fitted copy of a learner, seeded if it has chance of its own and no seed."""
     if not hasattr(learner, "fit") or not hasattr(learner, "get_params") or isinstance(learner, type):
         raise RiskminError(f"The learner must be an estimator such as ERMRegressor(), not {learner!r}.")
+    if hasattr(learner, "__sklearn_tags__") and is_classifier(learner) and len(np.unique(y)) == 1:
+        return DummyClassifier().fit(X, y)  # A few rows may hold one class, which most classifiers refuse.
     model, seed = clone(learner), int(rng.integers(2**31))
     settings = model.get_params().items()
     unseeded = [name for name, value in settings if name.endswith("random_state") and value is None]
