@@ -175,6 +175,21 @@ def test_each_oddity_of_a_table_gets_a_note(run, flats):
         assert text in result.err and text in " ".join(result.json["notes"])
 
 
+@pytest.mark.parametrize(
+    ("column", "flags"),
+    [
+        (pl.int_range(80) == 3, "--columns odd --alpha 1"),  # Constant in some splits.
+        (
+            pl.int_range(80) % 4,
+            "--groups odd --hypothesis linear --alpha 1 --alpha 2",
+        ),  # Too few for five folds.
+    ],
+)
+def test_thin_data_can_still_be_assessed(run, flats, column, flags):
+    flats.with_columns(odd=column).write_csv("thin.csv")
+    assert run(f"fit thin.csv --target rent {flags} --json").json["error"]["estimate"] > 0
+
+
 def test_a_time_limit_leaves_a_stopped_model(run):
     result = run(f"fit --example breast-cancer --hypothesis rbf --alpha 1e-6 --max-time 1e-9 {QUICK}")
     assert result.json["certificate"]["status"] == "stopped"

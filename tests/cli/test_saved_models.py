@@ -74,7 +74,14 @@ def test_doubtful_cells_are_read_as_in_training(run):
     Path("t.csv").write_text("\n".join(["day;amount;y", *rows]))
     Path("new.csv").write_text("day;amount\n2/3/2024;2.200\n")
     run(f"fit t.csv --target y {SAVE}")
-    assert run("predict m.rmin new.csv").table[0, 0] == run("predict m.rmin t.csv").table[1, 0]
+    alone, among = run("predict m.rmin new.csv").table[0, 0], run("predict m.rmin t.csv").table[1, 0]
+    assert float(alone) == pytest.approx(float(among), rel=1e-9)
+
+
+def test_names_are_never_patterns(run):
+    Path("t.csv").write_text("^a$,*,y\n1.5, 2,3.3\n2,5,1\n7,1,2\n4,4,4\n")
+    run(f"fit t.csv --target y {SAVE}")
+    assert run("predict m.rmin t.csv --keep * --keep ^a$").table.row(0)[:2] == ("2", "1.5")
 
 
 def test_output_files(run, lift):

@@ -82,6 +82,12 @@ def test_columns_are_matched_by_name():
         encoder.transform(frame.rename({"Hits": "Hitz"}).drop("Left"))
 
 
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_names_are_never_patterns(frame):
+    table = frame({"^a$": ["1.5", "2"], "*": ["u", "v"]})
+    assert TableEncoder().fit(table).transform(table).tolist() == [[1.5, 0], [2, 1]]
+
+
 def test_a_column_never_stands_in_for_its_namesake():
     frame = pl.DataFrame({"x": [1.5, 2, 4], "X": [7, 7, 7]})
     with pytest.raises(RiskminError, match="add 'x'"):
@@ -136,6 +142,11 @@ def test_row_numbers_identifiers_and_constants_are_left_out():
         assert encoder.get_feature_names_out().tolist() == ["a", "b", "year", "StoreID"]
         assert all(repr(name) in " ".join(encoder.notes_) for name in frame.columns[2:7])
     assert TableEncoder(columns=["row"]).fit_transform(frame).shape == (200, 1)
+
+
+def test_a_counter_that_means_something_is_kept():
+    assert "time" in TableEncoder().fit(noise(time=range(200))).get_feature_names_out()
+    assert TableEncoder().fit_transform(pl.DataFrame({"id": range(9), "x": range(9)})).shape == (9, 1)
 
 
 def test_give_aways_and_repeats_are_warned_of():

@@ -194,6 +194,7 @@ def npy(array):
         ("extra.txt", lambda old: b"hello", False, "was altered"),
         ("model.json", lambda old: old.replace(b"penalty.elasticnet", b"pathlib.Path"), True, "not know"),
         ("model.json", lambda old: old.replace(b'"notes_"', b'"predict"'), True, "damaged"),
+        ("model.json", lambda old: old.replace(b'features_in_":2', b'features_in_":3'), True, "damaged"),
         ("arrays/0.npy", lambda old: npy(np.array([{}], dtype=object)), True, "damaged"),
         ("arrays/0.npy", lambda old: npy(np.zeros(1000))[:200], True, "damaged"),
     ],

@@ -223,7 +223,9 @@ def test_codes_with_words_become_categories_with_a_note():
     assert "as categories" in notes and "'3+'" in notes
 
 
-@pytest.mark.parametrize("labels", [("1. No", "2. Yes"), ("4th", "5th"), ("A1", "A2"), ("None", "-", "Na")])
+@pytest.mark.parametrize(
+    "labels", [("1. No", "2. Yes"), ("4th", "5th"), ("A1", "A2"), ("50-", "55-"), ("None", "-", "Na")]
+)
 def test_labels_stay_labels(labels):
     assert cells(*labels * 3) == ([*labels * 3], "")
 
@@ -247,6 +249,10 @@ def test_a_shared_unit_is_dropped():
 )
 def test_dates(text):
     assert cells(text)[0] == [datetime.datetime(2024, 1, 31, 18, 30)]
+
+
+def test_years_of_two_digits():
+    assert [day.year for day in cells("25/11/63", "25/11/75", "25-Nov-05")[0]] == [1963, 1975, 2005]
 
 
 def test_a_doubtful_date_follows_its_column_an_option_or_training():

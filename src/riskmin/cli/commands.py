@@ -63,6 +63,7 @@ def fit(
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
     max_time: o.MaxTime = None,
+    scheduler: o.Scheduler = None,
     out: o.ModelOut = None,
     report: o.Report = None,
     json: o.Json = False,
@@ -71,7 +72,7 @@ def fit(
 ) -> None:
     """Tune a model, fit it, and estimate its error on new data."""
     from riskmin.cli import printing
-    from riskmin.cli.jobs import fitting, inputs, recipe
+    from riskmin.cli.jobs import cluster, fitting, inputs, recipe
     from riskmin.io.training import Roles
 
     wishes = recipe.Recipe.parse(
@@ -89,15 +90,15 @@ def fit(
         max_time=max_time,
     )
     fitting.check_outputs(wishes, data, out, report)
-    training = inputs.load_training_data(
-        data,
-        example,
-        Roles(target, columns or (), drop or (), categorical or (), groups, weights),
-        wishes.task(task),
-        reading,
-    )
-    printing.notes(training.notes)  # Before the wait, since one of them may be a reason to start again.
-    result = fitting.fit(training, wishes, printing.notes)
+    roles = Roles(target, columns or (), drop or (), categorical or (), groups, weights)
+    folder = cluster.is_folder(data, scheduler, example, report)
+    with cluster.workers(scheduler, jobs):
+        if data is not None and folder:
+            result = cluster.fit_folder(data, roles, wishes, task, reading, printing.notes)
+        else:
+            training = inputs.load_training_data(data, example, roles, wishes.task(task), reading)
+            printing.notes(training.notes)  # Before the wait, since one may be a reason to start again.
+            result = fitting.fit(training, wishes, printing.notes)
     try:
         fitting.write_outputs(result, out, report)
     finally:  # A full disk should not cost the figures too.

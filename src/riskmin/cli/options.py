@@ -76,6 +76,12 @@ Assess = Annotated[
 MaxTime = Annotated[float | None, _flag("--max-time", "SECONDS", "Stop each fit after this long.")]
 Seed = Annotated[int, _flag("--seed", "N", "Seeds every split. Default: 0.")]
 Jobs = Annotated[int | None, _flag("--jobs", "N", "Threads. Default: all cores.")]
+Scheduler = Annotated[
+    str | None,
+    _flag(
+        "--scheduler", "ADDRESS", "Work on a Dask cluster, or on local. DATA may then be a Parquet folder."
+    ),
+]
 Covariance = Annotated[str | None, _flag("--cov", "KIND", "observed, expected, HC0, HC1 or cluster.")]
 Margins = Annotated[bool, _switch("--margins", "Add average marginal effects.")]
 

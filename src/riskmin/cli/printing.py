@@ -40,8 +40,8 @@ def fit_result(result: FitResult, as_json: bool) -> None:
         return _print_json(summary.fit_summary(result))
     lines = [*_model_lines(result), *_coefficient_lines(result), "", f"Error ({_METRICS[result.metric]})"]
     errors = [
-        ("training rows", f"{result.training_error:.4g}"),
-        ("constant prediction", f"{result.baseline:.4g}"),
+        ("training rows", _figure(result.training_error)),
+        ("constant prediction", _figure(result.baseline)),
     ]
     if result.assessment is not None:
         errors.insert(0, ("new data", _interval(result.assessment)))
@@ -75,11 +75,14 @@ def _print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
 
 
+def _figure(value: float) -> str:
+    """Four digits, but no exponent for the sizes that prices have."""
+    return f"{float(f'{value:.4g}'):,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
 def _interval(error: Assessment) -> str:
-    return (
-        f"{error.estimate:.4g}  ({100 * error.level:g}% interval {error.low:.4g} to {error.high:.4g}, "
-        f"{error.method})"
-    )
+    ends = f"{_figure(error.low)} to {_figure(error.high)}"
+    return f"{_figure(error.estimate)}  ({100 * error.level:g}% interval {ends}, {error.method})"
 
 
 def _model_lines(result: FitResult) -> list[str]:
@@ -91,7 +94,7 @@ def _model_lines(result: FitResult) -> list[str]:
     gap = f", relative gap {certificate.relative_gap:.1e}" if math.isfinite(certificate.relative_gap) else ""
     lines = [
         ("Target", f"{origin.target.name}: {kind}"),
-        ("Data", f"{count(len(result.data.y), 'row')}, {count(estimator.n_features_in_, 'feature')}"),
+        ("Data", f"{count(result.rows, 'row')}, {count(estimator.n_features_in_, 'feature')}"),
         (
             "Model",
             f"{describe(estimator.hypothesis_)}, loss {describe(estimator.loss_)}, penalty {penalty}{alpha}",
@@ -115,5 +118,5 @@ def _coefficient_lines(result: FitResult) -> list[str]:
     title = "Coefficients" if nonzero == len(rows) else f"Largest {len(rows)} of {nonzero:,} coefficients"
     title += f", towards {quoted(labels[1:])}" if len(labels) == 2 else ""
     width = max(len(title), *(len(name) + 2 for name, _, _ in rows))
-    table = [f"{'  ' + name:<{width}}{raw:>12.4g}{scaled:>14.4g}" for name, raw, scaled in rows]
+    table = [f"{'  ' + name:<{width}}{_figure(raw):>12}{_figure(scaled):>14}" for name, raw, scaled in rows]
     return ["", f"{title:<{width}}{'per unit':>12}{'standardized':>14}", *table]

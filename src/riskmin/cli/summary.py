@@ -1,6 +1,7 @@
 """The figures of a fit as plain data: the object that `--json` prints, and the source of the screen."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from riskmin.assessment import Assessment
 from riskmin.cli.jobs.fitting import FitResult
 from riskmin.selection.task import Task
 
+# With more features than this, those with a coefficient of zero are left out of the JSON.
+_ZEROS_LISTED = 100_000
+
 
 def fit_summary(result: FitResult) -> dict[str, Any]:
     """Return the object for `fit --json`."""
     estimator = result.estimator
     summary: dict[str, Any] = {
-        "rows": len(result.data.y),
+        "rows": result.rows,
         "task": result.data.task,
         "loss": describe(estimator.loss_),
         "hypothesis": describe(estimator.hypothesis_),
@@ -25,8 +29,7 @@ def fit_summary(result: FitResult) -> dict[str, Any]:
     }
     if is_linear(result):
         names, outputs = result.feature_names(), output_names(result)
-        rows = np.atleast_2d(estimator.coef_).tolist()
-        tables = [dict(zip(names, row, strict=True)) for row in rows]
+        tables = [_by_name(names, row) for row in np.atleast_2d(estimator.coef_)]
         intercepts = np.ravel(estimator.intercept_).tolist()
         summary["coefficients"] = dict(zip(outputs, tables, strict=True)) if outputs else tables[0]
         summary["intercept"] = dict(zip(outputs, intercepts, strict=True)) if outputs else intercepts[0]
@@ -61,16 +64,24 @@ def output_names(result: FitResult) -> list[str]:
 
 def largest_coefficients(result: FitResult, most: int) -> tuple[list[tuple[str, float, float]], int]:
     """Return names with raw and standardized coefficients, largest first, and how many are not zero."""
-    table = result.estimator.coef_table()
-    names, outputs = result.feature_names(), output_names(result)
-    raw: Array = np.asarray(table["coefficient"])
-    standardized: Array = np.asarray(table["standardized"])
-    rows = []
-    for at in np.argsort(-np.abs(standardized), kind="stable")[:most].tolist():
-        output, feature = divmod(at, len(names))
-        name = f"{names[feature]} [{outputs[output]}]" if outputs else names[feature]
-        rows += [(name, float(raw[at]), float(standardized[at]))] if raw[at] else []
-    return rows, int(np.count_nonzero(raw))
+    predictor, names, outputs = result.estimator.predictor_, result.feature_names(), output_names(result)
+    features, columns = np.nonzero(predictor.coefficients)
+    raw = predictor.coefficients[features, columns]
+    standardized = raw * predictor.spreads[features]
+    rows = [
+        (
+            f"{names[features[at]]}" + (f" [{outputs[columns[at]]}]" if outputs else ""),
+            raw[at],
+            standardized[at],
+        )
+        for at in np.argsort(-np.abs(standardized), kind="stable")[:most]
+    ]
+    return rows, len(raw)
+
+
+def _by_name(names: Sequence[str | int], coefficients: Array) -> dict[str, float]:
+    listed = np.flatnonzero(coefficients).tolist() if len(names) > _ZEROS_LISTED else range(len(names))
+    return {str(names[at]): float(coefficients[at]) for at in listed}
 
 
 def _finite(value: float | None) -> float | None:

@@ -3,6 +3,7 @@
 import re
 
 _FLAGS = {"method": "assess", "n_jobs": "jobs", "max_time": "max-time"}
+_PHRASES = {"standardize=False": "--no-standardize", "lower cv": "lower --cv", "n_jobs must": "--jobs must"}
 _ARGUMENT = re.compile(
     r"(?<![\w'])(loss|hypothesis|penalty|metric|rule|cov|cv|method|n_jobs|max_time)="
     r"(?:'([\w-]+)'|\"([\w-]+)\"|(None|Firth|\d+)(?:\(\))?)"
@@ -15,4 +16,6 @@ def in_flags(message: str) -> str:
     def flag(match: re.Match[str]) -> str:
         return f"--{_FLAGS.get(match[1], match[1])} {match[2] or match[3] or match[4].lower()}"
 
-    return _ARGUMENT.sub(flag, message).replace("standardize=False", "--no-standardize")
+    for phrase, spelled in _PHRASES.items():
+        message = message.replace(phrase, spelled)
+    return _ARGUMENT.sub(flag, message)

@@ -38,7 +38,9 @@ def as_text(column: pl.Series) -> pl.Series:
 def spelled(column: pl.Series) -> pl.Series:
     """Return any column as text, with whole numbers as a spreadsheet shows them."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series(column.name, [None if cell is None else str(cell) for cell in column], pl.String)
+        return pl.Series(
+            column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String
+        )
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 

@@ -151,6 +151,8 @@ def _parse(text: pl.Series, known: Reading | None, table: Table, notes: list[str
     sample = present.gather_every(max(1, len(present) // _SAMPLE))
     if 4 * sample.str.contains(r"\d").sum() < (~gap_cells(sample)).sum():
         return None
+    if sample.str.ends_with("-").all():  # Classes such as "50-" and "55-", not an accountant's minus signs.
+        return None
     for kind in STYLES:
         found = parse_as(kind, sample)
         if 3 * found.readable().sum() < (~gap_cells(sample)).sum():

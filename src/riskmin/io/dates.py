@@ -16,14 +16,9 @@ _EITHER_ORDER = (
     (r"\d{4}-\d\d?-\d\d?", "%Y-%m-%d"),
     (r"(19|20)\d\d-\d\d", "%Y-%m"),
     (r"\d\d?-[A-Za-z]+-\d{4}", "%d-%B-%Y"),
-    (r"\d\d?-[A-Za-z]+-\d\d", "%d-%B-%y"),
     (r"[A-Za-z]+-\d\d?-\d{4}", "%B-%d-%Y"),
     (r"[A-Za-z]+-\d{4}", "%B-%Y"),
 )
-_BY_ORDER = {
-    order: ((r"\d\d?-\d\d?-\d{4}", f"{start}-%Y"), (r"\d\d?-\d\d?-\d\d", f"{start}-%y"))
-    for order, start in (("dmy", "%d-%m"), ("mdy", "%m-%d"))
-}
 DAY = 86_400.0
 
 
@@ -46,12 +41,17 @@ def read_dates(text: pl.Series) -> pl.DataFrame:
     # 2024.05 is a number, and 1.2.10 a version. Nobody puts the month first between points.
     dotted = day.str.contains(r"^\d+\.\d+\.\d+$")
     other = day.str.contains(r"^\d+[., ]\d+$|^(\d\.\d+|\d+\.\d)\.\d\d$|^\d+[, ]+\d+[, ]+\d+$")
+    day = day.str.replace_all(r"[ ,./-]+", "-")
+    # Two digits are a year from 1950 to 2049, as on Windows.
+    day = day.str.replace(r"^(\d\d?-\w+-)([0-4]\d)$", "${1}20${2}")
+    day = day.str.replace(r"^(\d\d?-\w+-)([5-9]\d)$", "${1}19${2}")
     parts = parts.select(
-        day=pl.when(~other).then(day.str.replace_all(r"[ ,./-]+", "-")),
+        day=pl.when(~other).then(day),
         seconds=3600 * hour + 60 * (minute - offset) + second,
         dotted=dotted,
     )
-    either, day_first, month_first = _days(_EITHER_ORDER), _days(_BY_ORDER["dmy"]), _days(_BY_ORDER["mdy"])
+    either = _days(_EITHER_ORDER)
+    day_first, month_first = (_days(((r"\d\d?-\d\d?-\d{4}", form),)) for form in ("%d-%m-%Y", "%m-%d-%Y"))
     time = pl.col("seconds") / DAY
     return parts.select(
         dmy=pl.coalesce(either, day_first) + time,

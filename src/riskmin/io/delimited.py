@@ -145,8 +145,10 @@ def _swallowed_rows(cells: pl.DataFrame, starts: Array, lengths: list[int], sepa
     """Two stray quotes in one column make a single cell of all the rows between them."""
     spans = np.diff(starts, append=starts[-1] + 2)
     for row in np.flatnonzero(spans > 1)[:1000].tolist():
-        for cell in filter(None, cells.row(row)):
-            if lengths[row] > 2 and cell.count(separator) == (lengths[row] - 1) * cell.count("\n") > 0:
+        last = lengths[row] - 1
+        for at, cell in enumerate(cells.row(row)):
+            marks = [part.count(separator) for part in (cell or "").split("\n")]
+            if last > 1 and marks == [last - at, *[last] * (len(marks) - 2), at]:
                 return [
                     f"Warning: a quoted cell on line {starts[row]:,} seems to hold the rows below it. "
                     "If so, remove its stray quotation mark."

@@ -101,7 +101,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         learned = {name: self._learn(*read[name], weights, notes) for name in read}
         if constant := [name for name, part in learned.items() if part is None]:
             notes.append(f"Left out {quoted(constant)} for being constant or empty.")
-        if len(constant) == len(learned):
+        if self.columns is None and len(constant) == len(learned):
             raise RiskminError(f"No column is left to learn from. {' '.join(notes)}")
         self._features = tuple(part for part in learned.values() if part is not None)
         self._check_size(table.frame.height)
@@ -135,7 +135,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for name in (name for part in self._features for name in part.names()):
             seen[name] += 1
             names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-        return np.array(names, dtype=object)
+        return np.array(names or ["(constant)"], dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -146,8 +146,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self, reading: Reading, column: pl.Series, weights: Array | None, notes: list[str]
     ) -> NumberFeatures | CategoryFeatures | None:
         if reading.kind != "category":
-            if reading.kind == "date":
-                notes.append(f"Read {reading.name!r} as dates, counted in days.")
+            if reading.kind == "date" and column.count():
+                first, last = column.drop_nulls().sort().gather([0, -1]).dt.to_string("%Y-%m-%d")
+                notes.append(f"Read {reading.name!r} as dates from {first} to {last}, counted in days.")
             return NumberFeatures.learn(reading, column, weights)
         learned = CategoryFeatures.learn(
             reading, column, weights, self.min_count, self.max_categories, self.drop_first
@@ -177,7 +178,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return matrix
 
     def _check_size(self, rows: int) -> int:
-        width = sum(len(part.names()) for part in self._features)
+        # One split may leave every column constant. It gets a column of zeros, and a constant model.
+        width = max(1, sum(len(part.names()) for part in self._features))
         if rows * width > limits.CELLS:
             widest = max(self._features, key=lambda part: len(part.names())).reading.name
             raise RiskminError(

@@ -12,7 +12,7 @@ from riskmin.io.delimited import read_delimited
 from riskmin.io.layout import Table, check_width, find_table
 from riskmin.io.libsvm import SparseTable, is_libsvm, read_libsvm
 from riskmin.io.source import ReadOptions, read_bytes, to_utf8
-from riskmin.io.words import tidy
+from riskmin.io.words import literal_name, tidy
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -49,7 +49,7 @@ def _read_parquet(data: bytes, path: str) -> Table:
         raise RiskminError(f"{path!r} is a damaged or incomplete Parquet file: copy it again.") from error
     if frame.is_empty():
         raise RiskminError(f"{path!r} has no rows: export it again with its data.")
-    names = [tidy(name) for name in frame.columns]
+    names = [literal_name(tidy(name)) for name in frame.columns]
     if len(set(names)) == len(names):
         frame.columns = names
     return Table(frame)

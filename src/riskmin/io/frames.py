@@ -8,13 +8,15 @@ import polars as pl
 
 from riskmin.errors import RiskminError
 from riskmin.io.layout import check_width
+from riskmin.io.words import literal_name
 
 
 def as_polars(X: Any) -> pl.DataFrame:
     """Return `X` with its names as text and its gaps as null. The input is left as it is."""
     if isinstance(X, pl.DataFrame):
         check_width(X.width)
-        return X
+        names = [literal_name(name) for name in X.columns]
+        return X if names == X.columns else pl.DataFrame(dict(zip(names, X, strict=True)))
     try:
         frame = nw.from_native(X, eager_only=True)
     except (TypeError, ValueError) as error:
@@ -23,7 +25,7 @@ def as_polars(X: Any) -> pl.DataFrame:
             f"not this {type(X).__name__}."
         ) from error
     check_width(len(frame.columns))
-    return pl.DataFrame([_column(column).alias(str(column.name)) for column in frame.iter_columns()])
+    return pl.DataFrame({literal_name(str(column.name)): _column(column) for column in frame.iter_columns()})
 
 
 def _column(column: nw.Series[Any]) -> pl.Series:

@@ -17,7 +17,7 @@ from riskmin._names import unknown
 from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.io import limits
-from riskmin.io.words import MISSING, count, match_names, name_key, quoted, tidy
+from riskmin.io.words import MISSING, count, literal_name, match_names, name_key, quoted, tidy
 
 # The header is sought this far down.
 HEAD_ROWS = 100
@@ -202,7 +202,7 @@ def _check_lengths(
 
 def _names(body: pl.DataFrame, header: list[str], notes: list[str]) -> dict[str, int]:
     """Return a name of its own for the position of each column that has a name or a value."""
-    header = [tidy(name) for name in header]
+    header = [literal_name(tidy(name)) for name in header]
     kept = [position for position, name in enumerate(header) if name or (body[:, position] != "").any()]
     written = set(header)
     names: dict[str, int] = {}

@@ -3,11 +3,13 @@
 import os
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from riskmin.errors import RiskminError
+from riskmin.io import limits
 from riskmin.io.archive import Refusal, read_archive, write_archive
 from riskmin.io.atomic import PathLike
 from riskmin.io.registry import ESTIMATORS, name_of
@@ -75,7 +77,7 @@ def load(path: PathLike) -> Any:
         description, arrays = read_archive(name)
         steps = [(label, build(step, arrays)) for label, step in description["steps"]]
         model = steps[0][1] if len(steps) == 1 else Pipeline(steps)
-        _checked_steps(model)
+        _check_shapes(_checked_steps(model))
     except Refusal as error:
         raise RiskminError(f"{name!r} {error}.") from None
     except MemoryError:
@@ -109,3 +111,12 @@ def _checked_steps(model: Any) -> list[tuple[str, Any]]:
         except NotFittedError:
             raise RiskminError(f"The {type(step).__name__} is not fitted: call fit before save.") from None
     return steps
+
+
+def _check_shapes(steps: list[tuple[str, Any]]) -> None:
+    """Score one row, so that parts which do not fit together fail here and not in a later prediction."""
+    estimator = steps[-1][1]
+    width = estimator.n_features_in_
+    if width > limits.CELLS or (len(steps) > 1 and len(steps[0][1].get_feature_names_out()) != width):
+        raise ValueError("the steps differ in width")
+    estimator.predictor_.scores(np.zeros((1, width)))

@@ -10,22 +10,29 @@ from riskmin._types import Array
 from riskmin.io.columns import as_floats
 from riskmin.io.words import MISSING, count, quoted
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])id$|^id[\W_]|^(index|rownames?|row_?(no|number))$)|[a-z]I[dD]$")
-# What pandas calls an index that it has written to a file.
-_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+# The last line has the names that pandas gives to its index in a file.
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])id$|^id[\W_]|^(index|rownames?|row_?(no|number))$)|[a-z]I[dD]$"
+    r"|^(Unnamed: 0|__index_level_0__)$"
+)
+# Counting from 1 is what these measure.
+_COUNTER_NAME = re.compile(
+    r"t|time|trend|period|day|week|month|quarter|year|age|rank|size|dose", re.IGNORECASE
+)
 _SAMPLE = 20_000
 
 
 def informative(columns: Sequence[pl.Series], notes: list[str]) -> list[str]:
     """Return the names of all columns but row numbers and identifiers."""
-    kept = []
-    for column in columns:
-        alone = len(columns) == 1 and column.dtype == pl.Float64
-        if not alone and (reason := _identifies_rows(column)):
-            notes.append(f"Left out {column.name!r}: {reason}; --columns can keep it.")
-        else:
-            kept.append(column.name)
-    return kept
+    reasons = {column.name: _identifies_rows(column) for column in columns}
+    if all(reasons.values()):  # With nothing else to learn from, a counter is what the user means.
+        for column in columns:
+            if column.dtype == pl.Float64 and not _IDENTIFIER_NAME.search(column.name):
+                reasons[column.name] = None
+    notes += [
+        f"Left out {name!r}: {reason}; --columns can keep it." for name, reason in reasons.items() if reason
+    ]
+    return [name for name, reason in reasons.items() if not reason]
 
 
 def _identifies_rows(column: pl.Series) -> str | None:
@@ -42,10 +49,10 @@ def _identifies_rows(column: pl.Series) -> str | None:
     if (values[:100] % 1).any() or (values % 1).any():
         return None
     low, high, distinct = values.min(), values.max(), column.drop_nulls().n_unique()
-    if distinct == len(column):
+    if distinct == len(column) and not _COUNTER_NAME.fullmatch(column.name):
         # Any split of the rows leaves their numbers shuffled and with holes.
         dense = present >= 30 and 0 <= low <= 10 and high - low < 1.8 * present
-        if dense or _INDEX_NAME.fullmatch(column.name) or (low in (0, 1) and (np.diff(values) == 1).all()):
+        if dense or (low in (0, 1) and (np.diff(values) == 1).all()):
             return "it holds row numbers"
     if _IDENTIFIER_NAME.search(column.name) and (distinct == present or distinct > 20):
         return "it looks like an identifier" + (", perhaps one for --groups" if distinct < present else "")

@@ -160,7 +160,7 @@ def training_data(
     notes = list(table.notes)
     if sparse and (roles.columns or roles.drop or roles.target not in (None, LABEL)):
         raise RiskminError("A LIBSVM file has no column names: leave out --target, --columns and --drop.")
-    if not sparse and roles.target is None:
+    if not sparse and not roles.target:
         raise RiskminError(
             f"Name the column to predict with --target: one of {quoted(table.frame.columns, 30)}."
         )
@@ -224,6 +224,8 @@ def _screened(frame: pl.DataFrame, rows: Rows, y: Array, task: str, notes: list[
     """Return the columns that give features, with notes from a trial encoding of the whole table."""
     trial = _encoder(frame, rows.readings, drop_first=True)
     features = trial.fit_transform(frame, sample_weight=rows.weights)
+    if not trial._used():
+        raise RiskminError(f"No column is left to learn from. {' '.join(notes + trial.notes_)}")
     frame = frame[list(trial._used())]
     notes += trial.notes_ + screening.gap_notes(frame, rows.written.frame)
     notes += screening.giveaway_notes(frame, y, task == "classification")

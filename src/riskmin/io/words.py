@@ -24,6 +24,11 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
+def literal_name(name: str) -> str:
+    """Return a name that Polars will not take for a pattern. Matching ignores the added space."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 @functools.lru_cache(maxsize=2**14)
 def category_key(text: str, match_case: bool = False) -> str:
     """Return what all spellings of one category share. Spreadsheets turn 07 into 7, and 7 into 7.0."""

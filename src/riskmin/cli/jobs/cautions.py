@@ -26,7 +26,7 @@ def warnings_as_notes(notes: list[str]) -> Iterator[None]:
 
 
 def separation_message(
-    error: SeparationError, data: TrainingData, names: Sequence[str], cure: str
+    error: SeparationError, data: TrainingData, names: Sequence[str | int], cure: str
 ) -> RiskminError:
     """Restate a separation with the features' names and the file's lines."""
     columns = [names[column] if isinstance(column, int) and names else column for column in error.columns]

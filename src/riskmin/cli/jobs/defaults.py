@@ -26,3 +26,8 @@ def default_hypotheses(rows: int, penalty: str, searching: bool) -> tuple[list[A
             "--hypothesis rbf uses the exact one."
         ]
     return ["linear", "rbf"], []
+
+
+def default_folds(groups: int) -> int:
+    """Return five, or as many as remain possible once the assessment has held out a fifth of the groups."""
+    return max(2, min(5, 4 * groups // 5))

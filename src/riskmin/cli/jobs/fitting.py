@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn import clone
 from sklearn.pipeline import Pipeline
@@ -32,12 +33,13 @@ class FitResult:
     training_error: float
     baseline: float
     notes: list[str]
+    rows: int
 
     @property
     def estimator(self) -> Any:
         return estimator_of(self.model)
 
-    def feature_names(self) -> list[str]:
+    def feature_names(self) -> Sequence[str | int]:
         """Return a name for each column that the estimator saw."""
         return _feature_names(self.model, self.data)
 
@@ -69,12 +71,15 @@ def fit(data: TrainingData, recipe: Recipe, tell: Callable[[Sequence[str]], None
     late = list(dict.fromkeys([*estimator.notes_, *(assessment.notes if assessment else ()), *late]))
     tell(late)
     notes = [*data.notes, *early, *late]
-    return FitResult(fitted, data, assessment, training.metric, training.estimate, baseline, notes)
+    return FitResult(
+        fitted, data, assessment, training.metric, training.estimate, baseline, notes, len(data.y)
+    )
 
 
 def build_model(data: TrainingData, recipe: Recipe) -> tuple[Any, list[str]]:
     """Return the unfitted estimator, behind an encoder if the data are a table of features."""
-    estimator, notes = recipe.estimator(data.task, len(data.y))
+    groups = len(data.y if data.groups is None else np.unique(data.groups))
+    estimator, notes = recipe.estimator(data.task, len(data.y), groups)
     if not isinstance(data.X, pl.DataFrame):
         return estimator, notes
     if recipe.precomputed:
@@ -126,13 +131,13 @@ def _assess(model: Any, data: TrainingData, recipe: Recipe, metric: str) -> Asse
         ) from None
 
 
-def _feature_names(model: Any, data: TrainingData) -> list[str]:
+def _feature_names(model: Any, data: TrainingData) -> Sequence[str | int]:
     if isinstance(model, Pipeline):
         return list(model[0].get_feature_names_out())
     if isinstance(data.X, pl.DataFrame):
         return data.X.columns
     first = data.origin.first_index or 0
-    return [str(index) for index in range(first, first + data.X.shape[1])]
+    return range(first, first + data.X.shape[1])  # There may be millions.
 
 
 def write_outputs(result: FitResult, out: str | None, report: str | None) -> None:

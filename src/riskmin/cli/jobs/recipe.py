@@ -6,7 +6,7 @@ from typing import Any
 
 from riskmin._names import check_count, check_number, unknown
 from riskmin._threads import thread_count
-from riskmin.cli.jobs.defaults import default_hypotheses
+from riskmin.cli.jobs.defaults import default_folds, default_hypotheses
 from riskmin.cli.jobs.parts import parse_hypothesis, parse_loss, parse_penalty
 from riskmin.errors import RiskminError
 from riskmin.estimators.erm import ERMClassifier, ERMRegressor
@@ -110,19 +110,17 @@ class Recipe:
             or (TASKS[0] if self.penalty_name == "firth" else by_metric.get(self.metric or ""))
         )
 
-    def estimator(self, task: str, rows: int) -> tuple[Any, list[str]]:
-        """Return the unfitted estimator, and notes on the choices made for the user."""
+    def estimator(self, task: str, rows: int, groups: int) -> tuple[Any, list[str]]:
+        """Return the unfitted estimator and notes on the choices made. Without groups, each row is one."""
         classes = task == "classification"
         if self.metric is not None:
             check_metric(self.metric, classes)
         hypotheses, notes = list(self.hypotheses), list[str]()
         if not hypotheses:
-            hypotheses, notes = default_hypotheses(rows, self.penalty_name, self.searches)
-        loss = self.loss
-        if loss == "auto" and self.metric == "log_loss":  # A kernel's default loss gives no probabilities.
-            loss = "logistic"
+            penalty = "none" if 0 in self.alphas and self.penalty_name == "l2" else self.penalty_name
+            hypotheses, notes = default_hypotheses(rows, penalty, self.searches)
         settings: dict[str, Any] = {
-            "loss": loss,
+            "loss": self.loss,
             "hypothesis": hypotheses if len(hypotheses) > 1 else hypotheses[0],
             "penalty": self.penalty,
             "standardize": "auto" if self.standardize else False,
@@ -135,7 +133,7 @@ class Recipe:
         tuned = ERMClassifierCV if classes else ERMRegressorCV
         search: dict[str, Any] = {
             "alphas": list(self.alphas) or None,
-            "cv": self.cv or 5,
+            "cv": self.cv or default_folds(groups),
             "rule": self.rule or "min",
         }
         return tuned(
