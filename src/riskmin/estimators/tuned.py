@@ -20,7 +20,7 @@ from riskmin.estimators.validation import read_column
 from riskmin.hypotheses.kinds import check_combination, resolve_hypothesis
 from riskmin.penalties import Firth
 from riskmin.selection.curve import results_table
-from riskmin.selection.folds import Fold, make_folds
+from riskmin.selection.folds import Fold, make_folds, rare_classes
 from riskmin.selection.learner import Data, Settings
 from riskmin.selection.metrics import check_metric
 from riskmin.selection.search import Outcome, Plan, search
@@ -148,7 +148,10 @@ class _Tuned(Estimator):
                 return self._fit_partitions(source_of(X, y, sample_weight, groups))
             data, _, X = self._read(X, y, sample_weight)
             settings = self._settings(X, stop)
-            outcome = search(data, settings, self._plan(settings, self._folds(data, groups)))
+            folds = self._folds(data, groups)
+            outcome = search(data, settings, self._plan(settings, folds))
+            if folds is None:
+                outcome.notes.extend(rare_classes(data, []))
             self._keep_search(outcome)
             self._keep(outcome.trained, data, settings, X, outcome.notes)
         return self

@@ -12,6 +12,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from riskmin._names import check_number
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
+from riskmin.hypotheses.scaling import typical_row
 from riskmin.selection.learner import Data
 
 _LARGEST_VALUE = 1e100  # Squares and their sums must not overflow.
@@ -176,4 +177,6 @@ def read_data(
             data, plain = data.take(np.flatnonzero(factors)), plain[factors > 0]
             classes, positions = _classes(classes[data.y])
             data = replace(data, y=positions, classes=classes)
+    else:
+        data = replace(data, origin=typical_row(data.y.reshape(len(data.y), -1)))
     return data, plain, X

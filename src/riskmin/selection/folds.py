@@ -68,10 +68,13 @@ def make_folds(cv: Any, data: Data, groups: Array | None, seed: Any) -> list[Fol
 
 
 def rare_classes(data: Data, folds: list[Fold]) -> list[str]:
-    """Return a note on the classes that some fold cannot train on or that are fewer than the folds."""
+    """Return a note on the classes that some fold cannot train on or that are fewer than the folds.
+
+    Leave-one-out has no list of folds, and lacks only a class of one row.
+    """
     if data.classes is None:
         return []
-    rare = np.bincount(data.y) < min(len(folds), 10)
+    rare = np.bincount(data.y) < min(len(folds) or 2, 10)
     for train, _ in folds:
         rare |= np.bincount(data.y[train], minlength=len(data.classes)) == 0
     if not rare.any():

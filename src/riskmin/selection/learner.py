@@ -14,7 +14,7 @@ from riskmin.hypotheses.kinds import Hypothesis, check_combination, uses_kernel
 from riskmin.hypotheses.nystroem import Nystroem
 from riskmin.hypotheses.predictor import Predictor
 from riskmin.hypotheses.representation import Columns, represent, spread_rows
-from riskmin.losses import Hinge, Logistic, Loss, Squared, resolve_loss
+from riskmin.losses import Hinge, Logistic, Loss, PiecewiseLoss, Squared, resolve_loss
 from riskmin.penalties import Firth, Penalty
 from riskmin.problem import Certificate, Fit, Problem, Stop
 from riskmin.problem.certificate import worst
@@ -36,6 +36,7 @@ class Data:
     given: int
     classes: Array | None = None
     names: Array | None = None
+    origin: Array | None = None  # A typical target, for `Task`.
 
     def take(self, rows: Array) -> "Data":
         return replace(
@@ -136,6 +137,8 @@ class Learner:
                 f"A matrix y needs loss='squared': fit {self.task.loss.name!r} to one column at a time."
             )
         self.task.loss._check_targets(data.y)
+        if settings.intercept and isinstance(self.task.loss, PiecewiseLoss):
+            self.task = replace(self.task, origin=data.origin)
         weights = data.weights if weights is None else weights
         self.representation = represent(
             hypothesis,
@@ -209,6 +212,10 @@ class Learner:
         if isinstance(hypothesis, Nystroem):
             certificate = replace(certificate, assumes=LOW_RANK)
         predictor = self.representation.predictor(solutions, self.data.weights)
+        if self.task.origin is not None:
+            predictor = replace(predictor, intercepts=predictor.intercepts + self.task.origin)
+        elif self.task.multinomial and self.settings.intercept:  # Only their differences matter.
+            predictor = replace(predictor, intercepts=predictor.intercepts - predictor.intercepts.mean())
         return Trained(self.task, hypothesis, alpha, predictor, certificate, solved, rows)
 
     def _in_callers_terms(self, error: SeparationError, rows: Array | None) -> SeparationError:

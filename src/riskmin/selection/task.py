@@ -14,10 +14,15 @@ from riskmin.losses import Logistic, Loss, Multinomial
 
 @dataclass(frozen=True)
 class Task:
-    """A loss and, for a classifier, its classes. Targets are numbers, or positions in `classes`."""
+    """A loss and, for a classifier, its classes. Targets are numbers, or positions in `classes`.
+
+    Subproblems and raw scores are measured from `origin`, one number for each column of the target, so that
+    a large offset costs the solvers no digits.
+    """
 
     loss: Loss
     classes: Array | None
+    origin: Array | None = None
 
     @property
     def multinomial(self) -> bool:
@@ -41,7 +46,8 @@ class Task:
     def part(self, y: Array, index: int) -> tuple[Array, Array | None]:
         """Return a subproblem's target for every row, and the rows that belong to it if not all do."""
         if self.classes is None:
-            return y if y.ndim == 1 else np.ascontiguousarray(y[:, index]), None
+            origin = 0.0 if self.origin is None else self.origin[index]
+            return (y if y.ndim == 1 else y[:, index]) - origin, None
         if self.multinomial:
             return np.eye(len(self.classes))[y], None
         negative, positive = self.pairs[index]
@@ -63,7 +69,8 @@ class Answers:
     def score(self) -> Array:
         """Return one score a row for two classes, and one a class beyond. The largest is the prediction."""
         if len(self.task.pairs) <= 1:
-            return self.raw[:, 0] if self.raw.shape[1] == 1 else self.raw
+            raw = self.raw if self.task.origin is None else self.raw + self.task.origin
+            return raw[:, 0] if raw.shape[1] == 1 else raw
         assert self.classes is not None
         negative, positive = (
             np.eye(len(self.classes))[list(side)] for side in zip(*self.task.pairs, strict=True)

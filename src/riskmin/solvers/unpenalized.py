@@ -64,6 +64,8 @@ def _iterative_least_squares(problem: Problem, means: Array, stop: Stop) -> Fit:
 
 
 def unpenalized(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
+    if not problem.penalty().unpenalized[problem.outputs :].all():  # A path that only ends at alpha = 0.
+        return solver(problem, start, stop)
     design, weights = problem.design, problem.weights
     rows, width = design.shape
     means = design.moments(weights)[0][1:] * design.intercept
