@@ -1,0 +1,13 @@
+import warnings
+
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+
+@pytest.fixture(autouse=True)
+def no_numerical_warnings():
+    """A fit that stops early, overflows or divides by zero fails its test."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ConvergenceWarning)
+        warnings.simplefilter("error", RuntimeWarning)
+        yield
