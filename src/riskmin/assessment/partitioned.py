@@ -24,7 +24,7 @@ from riskmin.assessment.splits import METHODS
 from riskmin.cluster.draws import TESTING, seed_of, uniform
 from riskmin.cluster.search import check_additive
 from riskmin.cluster.source import Block, Source
-from riskmin.cluster.table import Rows, Table, units_of, weights_of
+from riskmin.cluster.table import Rows, Table, add, units_of, weights_of
 from riskmin.errors import RiskminError
 from riskmin.estimators.erm import ERMClassifier, ERMRegressor
 from riskmin.estimators.partitioned import for_workers, named, read_table
@@ -71,7 +71,7 @@ def _without(test: _Test, start: int, block: Block) -> Block:
 
 def _training(table: Table, test: _Test) -> Source:
     """Return the rows as the caller gave them, with no weight in the test set."""
-    from dask import delayed
+    from dask.delayed import delayed
 
     source, starts = table.census.source, table.census.starts.tolist()
     blocks = zip(starts, source.blocks, strict=True)
@@ -130,14 +130,19 @@ def _measure(table: Table, models: list[Any], metric: str | Metric, test: _Test)
     return table.add_up(partial(_losses, [for_workers(model) for model in models], classes, metric, test))
 
 
+def _target(method: str, grouped: bool, models: int, splits: int, training: int, tested: int) -> str:
+    risk = f"{'risk' if models == 1 else 'difference in risk'} on new {'groups' if grouped else 'rows'}"
+    if training == 0:
+        return f"this model's {risk} like these {tested:,}, if it was not fitted on them"
+    return {
+        "holdout": f"the {risk} after a fit on {training:,} rows, without the {tested:,} test rows",
+        "corrected-t": f"the mean {risk}, tuning included, over training sets of {training:,} rows",
+        "kfold": f"the mean {risk} of the models fitted in these {splits} splits",
+    }[method]
+
+
 def _summarize(
-    table: Table,
-    method: str,
-    found: list[Any],
-    metric: str | Metric,
-    level: float,
-    notes: list[str],
-    fitted: bool,
+    table: Table, method: str, found: list[Any], metric: str | Metric, level: float, notes: list[str]
 ) -> Assessment:
     if not (found := [each for each in found if each is not None]):
         raise RiskminError("No test set holds a row with weight: use larger test sets.")
@@ -147,10 +152,7 @@ def _summarize(
         parts.append(
             Scores(used, sums[1, used], sums[3:, used] / sums[1, used], np.zeros((len(sums) - 3, 0)))
         )
-    (counts, weights, squares), (negative, fractional) = (
-        sum(each[0][:3] for each in found),
-        sum(e[1] for e in found),
-    )
+    (counts, weights, squares, *losses), (negative, fractional) = add(*found)
     tested, grouped = int(counts.sum()), table.census.grouped
     spread, training = intervals.Spread(np.arange(_BUCKETS), False), table.length - tested // len(parts)
     estimate = by_rows = spread.by_rows(pool(parts))
@@ -164,29 +166,22 @@ def _summarize(
         notes.append(
             f"The score rests on few {'groups' if grouped else 'rows'} ({units}), so the interval is rough."
         )
-    risk = f"{'risk' if len(parts[0].values) == 1 else 'difference in risk'} on new {'groups' if grouped else 'rows'}"
-    target = {
-        "holdout": f"the {risk} of the fit to {training:,} rows, without the {tested:,} test rows",
-        "corrected-t": f"the mean {risk}, tuning included, over training sets of {training:,} rows",
-        "kfold": f"the mean {risk} of the models fitted in these {len(parts)} splits",
-    }[method]
-    target = (
-        f"the {risk} like these {tested:,} of this model, if it was not fitted on them" if fitted else target
-    )
+    target = _target(method, grouped, len(losses), len(parts), training, tested)
     fields = (level, method, metric_name(metric), target, notes, np.zeros(0))
-    if len(parts[0].values) == 2:
-        variance = max(estimate.variance, by_rows.variance) + (0 if fractional else 2 / trials**2)
-        estimate = estimate._replace(variance=variance)
-        return Comparison(
-            estimate.mean, *intervals.symmetric(estimate, level), *fields, intervals.p_value(estimate)
+    zero_one = not fractional and (metric == "error" or isinstance(metric, Metric))
+    if len(losses) == 2:
+        estimate = estimate._replace(
+            variance=max(estimate.variance, by_rows.variance) + 2 * zero_one / trials**2
         )
-    if fractional or metric in ("mse", "mae", "loss", "log_loss"):
-        ends = (intervals.symmetric if negative else intervals.logarithmic)(estimate, level)
+        low, high = intervals.symmetric(estimate, level)
+        return Comparison(estimate.mean, low, high, *fields, intervals.p_value(estimate))
+    if not zero_one:
+        low, high = (intervals.symmetric if negative else intervals.logarithmic)(estimate, level)
     elif method == "holdout" and not grouped and trials > tested * (1 - 1e-12):
-        ends = intervals.exact_binomial(round(estimate.mean * tested), tested, level)
+        low, high = intervals.exact_binomial(round(estimate.mean * tested), tested, level)
     else:
-        ends = intervals.wilson(estimate, level, distinct, trials)
-    return Assessment(estimate.mean, float(ends[0]), float(ends[1]), *fields)
+        low, high = intervals.wilson(estimate, level, distinct, trials)
+    return Assessment(estimate.mean, float(low), float(high), *fields)
 
 
 def resample_partitions(
@@ -215,7 +210,7 @@ def resample_partitions(
             advance(1)
     if stopped:
         notes.append(f"In {stopped} of {len(tests)} splits the fit stopped at a limit, short of the optimum.")
-    return _summarize(table, method, found, chosen, level, notes, fitted=False)
+    return _summarize(table, method, found, chosen, level, notes)
 
 
 def evaluate_partitions(model: Any, source: Source, metric: str | Metric | None, level: float) -> Assessment:
@@ -227,6 +222,4 @@ def evaluate_partitions(model: Any, source: Source, metric: str | Metric | None,
     ):
         raise RiskminError("X must have the columns that the model was fitted on, in the same order.")
     chosen = _settled(metric, [model])
-    return _summarize(
-        table, "holdout", [_measure(table, [model], chosen, _Test(0))], chosen, level, notes, True
-    )
+    return _summarize(table, "holdout", [_measure(table, [model], chosen, _Test(0))], chosen, level, notes)

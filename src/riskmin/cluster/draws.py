@@ -3,7 +3,8 @@
 So folds, test sets and samples need no list of rows, and do not depend on how the rows are partitioned.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def seed_of(random_state: Any) -> int:
 SAMPLING, TUNING, TESTING = range(3)
 
 
-class Folds(NamedTuple):
+@dataclass(frozen=True)
+class Folds:
     """Folds that never divide a group. Without groups they are stratified: each run of `count` rows of a
     class is dealt out to the folds, starting at a random one."""
 

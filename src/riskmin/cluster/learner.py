@@ -77,8 +77,8 @@ class PartitionedLearner:
         self.size = int(np.prod(self.shape))
         if self.size > _MOST_COEFFICIENTS:
             raise RiskminError(
-                f"On partitioned data a model may have {_MOST_COEFFICIENTS:,} coefficients, not {self.size:,}: "
-                "use fewer columns or classes, or a lower rank."
+                f"On partitioned data a model may have {_MOST_COEFFICIENTS:,} coefficients, "
+                f"not {self.size:,}: use fewer columns or classes, or a lower rank."
             )
         if len(census.extremes):
             self.task.loss._check_targets(census.extremes)
@@ -128,7 +128,7 @@ class PartitionedLearner:
         if not self.sums:
             self._add_sums()
         gram, cross, anchors = zip(*(self.sums[fold][lane.part] for fold in lane.training), strict=True)
-        sums = Sums(sum(gram) / lane.weight, sum(cross) / lane.weight, anchors[0])
+        sums = Sums(np.sum(gram, axis=0) / lane.weight, np.sum(cross, axis=0) / lane.weight, anchors[0])
         for theta in narrow_path(sums, strengths, alphas, np.zeros(self.size), self.settings.stop):
             yield theta, sums.gram
 

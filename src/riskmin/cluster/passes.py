@@ -38,7 +38,7 @@ class Features:
 
     def tiles(self, X: Array, outputs: int) -> Iterator[tuple[slice, Array]]:
         """Yield the design a few rows at a time, leaving room for `outputs` scores a row."""
-        basis, landmarks = self.basis, self.basis and self.basis.points
+        basis, landmarks = self.basis, None if self.basis is None else self.basis.points
         width = 1 + (X.shape[1] if basis is None else len(basis.rows))
         for piece in slices(len(X), min(max(_TILE_VALUES // max(width, outputs // 4), 512), 8192)):
             values = np.empty((piece.stop - piece.start, width))
@@ -93,7 +93,7 @@ def _answer(features: Features, task: Task, folds: Folds, questions: list[Questi
 
 @dataclass(frozen=True)
 class Passes:
-    """The caller's side of a pass. `mixing` maps the solvers' coefficients to those of the workers' design."""
+    """The caller's side of a pass. `mixing` maps the solvers' coefficients to the workers'."""
 
     table: Table
     folds: Folds

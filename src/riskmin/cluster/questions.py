@@ -1,11 +1,11 @@
 """What a solver may ask of the rows. Every answer is a sum over them, so partitions answer on their own.
 
 A question names some coefficient vectors, is handed their scores on a tile of rows, and returns an
-`Answer`. `passes` makes the scores of all questions with one matrix product, and their gradients with another.
+`Answer`. One matrix product makes the scores of all questions, and another their gradients.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class Slopes(Question):
         box = self._rounded(tile)
         local = self._local(tile, box, scores[0])
         risk, pulls = float(tile.weights @ local.values), [tile.weighted(local.gradient)]
-        numbers = [risk, risk, 0.0, float(np.mean(tile.weights @ local.curvature))]
+        numbers: list[Any] = [risk, risk, 0.0, float(np.mean(tile.weights @ local.curvature))]
         if tile.box is not None and self.width:
             numbers[1] = tile.weights @ tile.box.evaluate(scores[0]).values
             numbers[2] = tile.weights @ tile.box.slack(scores[0], local.gradient)

@@ -1,4 +1,4 @@
-"""Tune on partitioned rows. All folds and alphas of a hypothesis share their passes, and one more scores them."""
+"""Tune on partitioned rows. A hypothesis's folds and alphas share their passes, and one more scores them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -56,7 +56,7 @@ def survey_for(table: Table, folds: Folds, given: Sequence[object], settings: Se
 def _held_out(
     features: Features, task: Task, folds: Folds, metrics: Metrics, models: dict[int, Array], rows: Rows
 ) -> Array:
-    """Return weighted sums with the axes metric, alpha and fold. A model has the axes alpha, column, output."""
+    """Return weighted sums by metric, alpha and fold. A model has the axes alpha, column and output."""
     fold, shape = folds.of(rows.strata, rows.ranks, rows.units), next(iter(models.values())).shape
     sums = np.zeros((len(metrics), shape[0], len(models)))
     for place, (held_out, thetas) in enumerate(models.items()):
@@ -138,8 +138,8 @@ def search_partitions(survey: Survey, settings: Settings, plan: Plan) -> Outcome
                 report(100 * len(hypotheses))
                 if (used := tuning_rows(len(survey.sample.y))) < table.length:
                     notes.append(
-                        f"The kernel was tuned on about {used:,} of the {table.length:,} rows, and keeps that "
-                        "cost C on all; give a grid of alphas to tune on all."
+                        f"The kernel was tuned on about {used:,} of the {table.length:,} rows, and keeps "
+                        "that cost C on all; give a grid of alphas to tune on all."
                     )
                 continue
             for hypothesis in hypotheses:

@@ -27,7 +27,7 @@ class Source:
     names: Array | None = None
 
     def map(self, function: Callable[[Block], Block]) -> "Source":
-        from dask import delayed
+        from dask.delayed import delayed
 
         return Source([delayed(function)(block) for block in self.blocks])
 
@@ -51,7 +51,8 @@ def _known_lengths(collection: Any) -> tuple[int, ...] | None:
 
 
 def _lengths(collection: Any) -> tuple[int, ...]:
-    from dask import compute, delayed
+    from dask.base import compute
+    from dask.delayed import delayed
 
     return _known_lengths(collection) or compute(*map(delayed(len), _partitions(collection)))
 
@@ -59,7 +60,7 @@ def _lengths(collection: Any) -> tuple[int, ...]:
 def _aligned(name: str, values: Any, X: Any, count: int) -> list[Any]:
     """Return something with an entry for each row, cut as X is."""
     import dask.array as da
-    from dask import delayed
+    from dask.delayed import delayed
 
     if values is None or np.isscalar(values):
         return [values] * count
@@ -95,7 +96,7 @@ def _check_shape(X: Any) -> None:
 
 def source_of(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Source:
     """Line up the rows. X is a Dask collection; the others may be in memory."""
-    from dask import delayed
+    from dask.delayed import delayed
 
     if isinstance(X, Source):
         return X
@@ -113,7 +114,7 @@ def source_of(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> 
 def map_rows(function: Callable[[Any], Array], X: Any, example: Array) -> Any:
     """Return a lazy Dask array of `function` of each partition. `example` is its result for one row."""
     import dask.array as da
-    from dask import delayed
+    from dask.delayed import delayed
 
     def apply(part: Any) -> Array:
         return function(part) if len(part) else example[:0]

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import joblib
-import numpy as np
 
 from riskmin._threads import thread_budget
 from riskmin._types import Array
@@ -92,14 +91,14 @@ def run_on_cluster(trials: list[Trial], stops_early: bool, report: Callable[[int
         for trial, lane in lanes
     ]
     results = spread(_follow, list(tables.values()), paths, lambda: report(100 * len(trials) // len(lanes)))
-    cheap = {}
-    for (trial, _), (scores, coefficients, cheap[trial]) in zip(lanes, results, strict=True):  # noqa: B020
+    watched: set[Trial] = set()
+    for (trial, _), (scores, coefficients, cheap) in zip(lanes, results, strict=True):
         trial.scores += scores
         trial.coefficients += coefficients
+        watched |= {trial} if stops_early and not cheap else set()
     for trial in trials:
-        count = len(trial.alphas)
-        for trial.done in (*range(0, count, stretch_of(trial))[1:], count):
-            if stops_early and not cheap[trial] and trial.curve().has_turned():
-                break
-        trial.alphas = trial.alphas[: trial.done]
-        trial.coefficients = [np.asarray(each[: trial.done]) for each in trial.coefficients]
+        while trial.done < len(trial.alphas):
+            trial.done = min(trial.done + stretch_of(trial), len(trial.alphas))
+            if trial in watched and trial.curve().has_turned():
+                trial.alphas = trial.alphas[: trial.done]
+        trial.coefficients = [each[: trial.done] for each in trial.coefficients]

@@ -40,7 +40,7 @@ def _run(function: Callable[[Any], Any], part: Any) -> Any:
 
 def add_up(function: Callable[[Any], Any], parts: Sequence[Any]) -> Any:
     """Return the sum of `function` over delayed partitions."""
-    from dask import delayed
+    from dask.delayed import delayed
 
     # As a node of its own, the function and the arrays that it holds travel to each worker once.
     shared = delayed(function, name=f"question-{uuid.uuid4().hex}", traverse=False)
@@ -89,7 +89,7 @@ class Census:
     """The first pass: it checks every partition, and counts its rows by class."""
 
     def __init__(self, source: Source, check: Callable[[Block], Block], classes: bool) -> None:
-        from dask import delayed
+        from dask.delayed import delayed
 
         numbered = [delayed(tuple)([index, block]) for index, block in enumerate(source.blocks)]
         tallies = add_up(partial(_tally, check, classes), numbered)
@@ -189,7 +189,7 @@ class Table:
     @classmethod
     def of(cls, census: Census, factors: Array | None = None) -> "Table":
         """Return the table whose classes have these weights. A class without weight is left out."""
-        from dask import delayed
+        from dask.delayed import delayed
 
         factors = np.ones(len(census.labels)) if factors is None else factors
         counts = census.counts[:, factors > 0]

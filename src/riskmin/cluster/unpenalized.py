@@ -57,7 +57,8 @@ class Unpenalized:
             named = columns if self.names is None else self.names[columns].tolist()
             raise SeparationError(
                 f"No finite estimate exists, because the outcome of {count:,} row(s) is separated by "
-                f"column(s) {', '.join(map(repr, named[:8]))}{', …' * (len(named) > 8)}: add a penalty such as 'l2'.",
+                f"column(s) {', '.join(map(repr, named[:8]))}{', …' * (len(named) > 8)}: "
+                "add a penalty such as 'l2'.",
                 named,
                 (answer.positions or [])[:100],
             )

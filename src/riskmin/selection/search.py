@@ -27,7 +27,7 @@ from riskmin.selection.trial import Trial
 @dataclass(frozen=True)
 class Plan:
     """What to search and how. `alphas` is None for the default grid, a count, falling values, or a function
-    that makes them. `folds` is None for leave-one-out. `runner` runs the trials elsewhere, all in one wave."""
+    that makes them. `folds` is None for leave-one-out. `runner` runs all trials elsewhere."""
 
     hypotheses: Sequence[object]
     alphas: int | Array | Callable[[Learner], Array] | None
