@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo test bench docs
 
 demo: $(VENV)/.installed
 	$(BIN)/riskmin fit --example breast-cancer
@@ -12,6 +12,7 @@ test: $(VENV)/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build --strict --quiet
 	$(BIN)/pytest -q -n 2
 
 $(BIN)/python:
@@ -24,3 +25,21 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-test: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e ".[test]"
 	touch $@ $(VENV)/.installed
+
+# adelie needs an older NumPy, so it has an environment of its own.
+bench: $(VENV)/.installed .venv-bench/.installed .venv-adelie/.installed
+	@test -n "$(DATA)" || { echo "Name the data folder: make bench DATA=FOLDER"; exit 2; }
+	$(BIN)/python benchmarks/run.py $(DATA) $(if $(ONLY),--only $(ONLY))
+
+.venv-bench/.installed:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q scikit-learn scikit-learn-intelex statsmodels
+	touch $@
+
+.venv-adelie/.installed:
+	$(PYTHON) -m venv .venv-adelie
+	.venv-adelie/bin/pip install -q adelie joblib scikit-learn
+	touch $@
+
+docs: $(VENV)/.installed-test
+	$(BIN)/mkdocs build --strict

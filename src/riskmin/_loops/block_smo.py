@@ -354,4 +354,4 @@ def advance(
         tuning[6] += count
         if steps == 0:
             return STALLED, 0, intercept, gap, work, total
-        work += 2.0 * steps * (count + 100) + (min(count, 2 * steps) + 30.0) * scores.size
+        work += 2.0 * steps * (count + 100) + (0.05 * min(count, 2 * steps) + 30.0) * scores.size

@@ -10,10 +10,10 @@ from riskmin._types import Array
 
 
 @jit()
-def compress(dense: Array, center: Array, constant: float) -> tuple[Array, Array, Array]:
-    """Return the CSR arrays of [constant, dense − center]."""
+def compress(dense: Array, center: Array, leading: Array) -> tuple[Array, Array, Array]:
+    """Return the CSR arrays of dense − center, with the values `leading` put before each row."""
     rows, columns = dense.shape
-    count = rows
+    count = rows * leading.size
     for i in range(rows):
         row = dense[i]
         for j in range(columns):
@@ -23,27 +23,42 @@ def compress(dense: Array, center: Array, constant: float) -> tuple[Array, Array
     at = np.uint64(0)
     for i in range(rows):
         row = dense[i]
-        values[at], indices[at] = constant, 0
-        at += np.uint64(1)
+        for j in range(leading.size):
+            values[at], indices[at] = leading[j], j
+            at += np.uint64(1)
         for j in range(columns):
             # Writing always and advancing sometimes is faster than a branch that cannot be predicted.
             value = row[j] - center[j]
-            values[at], indices[at] = value, j + 1
+            values[at], indices[at] = value, j + leading.size
             at += np.uint64(value != 0.0)
         starts[i + 1] = at
     return values[:count], indices[:count], starts
 
 
 @jit()
-def weighted_gram(values: Array, indices: Array, starts: Array, weights: Array, out: Array) -> None:
-    """Add Xᵀ·diag(weights)·X to `out`, for CSR rows with sorted indices."""
+def weighted_gram(
+    values: Array, indices: Array, starts: Array, weights: Array, places: Array, out: Array
+) -> None:
+    """Add Xᵀ·diag(weights)·X to `out` for sorted CSR rows. Column j goes to `places[j]`, unless that is −1."""
+    kept, where = np.empty(len(out) + 1), np.empty(len(out) + 1, np.uint32)
+    one = np.uint64(1)
     for i in range(weights.size):
         if weights[i] != 0.0:
-            first = np.uint64(starts[i])
-            for a in range(first, np.uint64(starts[i + 1])):
-                row, scaled = out[np.uint64(indices[a])], weights[i] * values[a]
-                for b in range(first, a + np.uint64(1)):
-                    row[np.uint64(indices[b])] += scaled * values[b]
+            count = np.uint64(0)
+            for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                place = places[np.uint64(indices[a])]
+                kept[count], where[count] = values[a], place
+                count += np.uint64(place >= 0)
+            # Two rows of the triangle at a time. What lands above the diagonal is overwritten below.
+            if count & one:
+                out[where[0], where[0]] += weights[i] * kept[0] * kept[0]
+            for a in range(count & one, count, np.uint64(2)):
+                upper, lower = out[where[a]], out[where[a + one]]
+                first, second = weights[i] * kept[a], weights[i] * kept[a + one]
+                for b in range(a + one + one):
+                    column, value = where[b], kept[b]
+                    upper[column] += first * value
+                    lower[column] += second * value
     for j in range(out.shape[0]):
         for k in range(j):
             out[k, j] = out[j, k]
@@ -57,3 +72,27 @@ def weighted_rows(values: Array, indices: Array, starts: Array, weights: Array, 
         if weight != 0.0:
             for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 out[np.uint64(indices[a])] += weight * values[a]
+
+
+@jit()
+def times_dense(values: Array, indices: Array, starts: Array, dense: Array) -> Array:
+    """Return CSR rows times a dense matrix, taking four entries at a time to spare the stores."""
+    out = np.zeros((starts.size - 1, dense.shape[1]), dense.dtype)
+    for i in range(out.shape[0]):
+        row, at, end = out[i], starts[i], starts[i + 1]
+        while at + 4 <= end:
+            a, b, c, d = (
+                dense[indices[at]],
+                dense[indices[at + 1]],
+                dense[indices[at + 2]],
+                dense[indices[at + 3]],
+            )
+            times_a, times_b, times_c, times_d = values[at], values[at + 1], values[at + 2], values[at + 3]
+            for j in range(row.size):
+                row[j] += times_a * a[j] + times_b * b[j] + times_c * c[j] + times_d * d[j]
+            at += 4
+        for rest in range(at, end):
+            a, times_a = dense[indices[rest]], values[rest]
+            for j in range(row.size):
+                row[j] += times_a * a[j]
+    return out

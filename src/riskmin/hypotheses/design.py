@@ -14,7 +14,8 @@ from scipy import sparse
 
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
-from riskmin.hypotheses.scaling import column_moments, shifted, typical_row
+from riskmin.hypotheses.scaling import column_moments, row_pieces, shifted, typical_row
+from riskmin.kernels.products import compressed, mostly_zero
 
 
 class Design(ABC):
@@ -32,9 +33,17 @@ class Design(ABC):
     def transposed(self, vector: Array) -> Array:
         """Return Xᵀ·vector."""
 
+    def transposed_roughly(self, vector: Array) -> Array:
+        """Return Xᵀ·vector to about six digits, faster if possible."""
+        return self.transposed(vector)
+
     @abstractmethod
     def gram(self, weights: Array) -> Array:
         """Return Xᵀ·diag(weights)·X for weights ≥ 0, passing over rows of weight 0."""
+
+    def gram_of(self, columns: Array, weights: Array) -> Array:
+        """Return `gram` of some columns, given in increasing order."""
+        return self.select(columns).gram(weights)
 
     @abstractmethod
     def take(self, rows: Array | slice) -> "Design":
@@ -49,13 +58,20 @@ class Design(ABC):
         """Return the values. Callers first `take` or `select` a part that fits in memory."""
 
     @abstractmethod
+    def _moments(self, weights: Array) -> tuple[Array, Array]: ...
+
+    @cached_property
+    def _even_moments(self) -> tuple[Array, Array]:
+        return self._moments(np.ones(self.shape[0]))
+
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """Return each column's weighted mean and mean square."""
+        return self._even_moments if weights.min() == weights.max() else self._moments(weights)
 
     @cached_property
     def sizes(self) -> Array:
         """Each column's mean square, or 1 if that is 0: a yardstick for damping and tolerances."""
-        squares = self.moments(np.ones(self.shape[0]))[1]
+        squares = self._even_moments[1]
         return np.where(squares > 0, squares, 1.0)
 
     @property
@@ -75,7 +91,7 @@ def sum_over(function: Callable[[slice], Array], length: int, size: int) -> Arra
         return total
 
     pieces = slices(length, size)
-    totals = parallel_map(add_up, slices(len(pieces), max(4, len(pieces) // 16 + 1)))
+    totals = parallel_map(add_up, slices(len(pieces), len(pieces) // 16 + 1))
     return sum(totals[1:], totals[0])
 
 
@@ -90,7 +106,7 @@ class DenseDesign(Design):
         self.shape, self.cost = (values.shape[0], values.shape[1]), values.size
 
     def multiply(self, theta: Array) -> Array:
-        pieces = slices(self.shape[0], max(1024, 2**21 // self.shape[1]))
+        pieces = slices(self.shape[0], max(1024, 2**20 // self.shape[1]))
         if len(pieces) == 1:
             return np.asarray(self.values @ theta)
         return np.concatenate(parallel_map(lambda rows: self.values[rows] @ theta, pieces))
@@ -100,10 +116,22 @@ class DenseDesign(Design):
             used = used_rows(vector)
             if 5 * len(used) < len(vector):
                 return np.asarray(self.values[used].T @ vector[used])
-        size = max(1024, 2**19 // self.shape[1])
-        if self.shape[0] <= 4 * size:
+        size = max(1024, 2**20 // self.shape[1])
+        if self.shape[0] <= size:
             return np.asarray((vector.T @ self.values).T)
         return sum_over(lambda rows: (vector[rows].T @ self.values[rows]).T, self.shape[0], size)
+
+    @cached_property
+    def _single(self) -> Array | None:
+        return (
+            self.values.astype(np.float32) if self.sizes.min() > 1e-30 and self.sizes.max() < 1e30 else None
+        )
+
+    def transposed_roughly(self, vector: Array) -> Array:
+        size = np.abs(vector).max()
+        if self._single is None or size == 0:
+            return self.transposed(vector)
+        return np.asarray(((vector.T / size).astype(np.float32) @ self._single).T * size)
 
     def gram(self, weights: Array) -> Array:
         if self.cost < 3e4:
@@ -115,7 +143,7 @@ class DenseDesign(Design):
             tile *= np.sqrt(weights[used[piece]])[:, None]
             return np.asarray(tile.T @ tile)
 
-        return sum_over(square, len(used), max(512, 2**16 // self.shape[1]))
+        return sum_over(square, len(used), max(512, 2**17 // self.shape[1]))
 
     def take(self, rows: Array | slice) -> Design:
         return DenseDesign(self.values[rows], self.intercept)
@@ -126,7 +154,7 @@ class DenseDesign(Design):
     def dense(self) -> Array:
         return self.values
 
-    def moments(self, weights: Array) -> tuple[Array, Array]:
+    def _moments(self, weights: Array) -> tuple[Array, Array]:
         return column_moments(self.values, weights)
 
 
@@ -147,10 +175,11 @@ class SparseDesign(Design):
         return np.asarray(self.values @ theta)
 
     def transposed(self, vector: Array) -> Array:
-        from riskmin._loops.sparse import weighted_rows
+        from riskmin._loops.sparse import times_dense, weighted_rows
 
         if vector.ndim > 1:
-            return np.asarray(self.values.T @ vector)
+            columns = self.by_column
+            return times_dense(columns.data, columns.indices, columns.indptr, np.ascontiguousarray(vector))
         out = np.zeros(self.shape[1])
         weighted_rows(
             self.values.data, self.values.indices, self.values.indptr, np.ascontiguousarray(vector), out
@@ -158,15 +187,23 @@ class SparseDesign(Design):
         return out
 
     def gram(self, weights: Array) -> Array:
+        return self.gram_of(np.arange(self.shape[1]), weights)
+
+    def gram_of(self, columns: Array, weights: Array) -> Array:
         from riskmin._loops.sparse import weighted_gram
 
+        places = np.full(self.shape[1], -1, np.int32)
+        places[columns] = np.arange(len(columns))
+
         def square(rows: slice) -> Array:
-            out = np.zeros((self.shape[1], self.shape[1]))
-            starts = self.values.indptr[rows.start : rows.stop + 1]
-            weighted_gram(self.values.data, self.values.indices, starts, weights[rows], out)
+            out, starts = (
+                np.zeros((len(columns), len(columns))),
+                self.values.indptr[rows.start : rows.stop + 1],
+            )
+            weighted_gram(self.values.data, self.values.indices, starts, weights[rows], places, out)
             return out
 
-        return sum_over(square, self.shape[0], int(self.shape[0] * 1e8 / self.gram_cost))
+        return sum_over(square, self.shape[0], max(1000, int(self.shape[0] * 3e7 / self.gram_cost)))
 
     def take(self, rows: Array | slice) -> Design:
         return SparseDesign(self.values[rows], self.intercept)
@@ -174,13 +211,17 @@ class SparseDesign(Design):
     def select(self, columns: Array) -> Design:
         if len(columns) == self.shape[1]:
             return self
-        narrow = len(columns) < 3 and "by_column" not in vars(self)
-        return SparseDesign((self.values if narrow else self.by_column)[:, columns].tocsr(), self.intercept)
+        if len(columns) < 3 and "by_column" not in vars(self):
+            return SparseDesign(self.values[:, columns], self.intercept)
+        by_column = self.by_column[:, columns]
+        narrow = SparseDesign(by_column.tocsr(), self.intercept)
+        narrow.by_column, narrow.sizes = by_column, self.sizes[columns]
+        return narrow
 
     def dense(self) -> Array:
         return np.asarray(self.values.toarray())
 
-    def moments(self, weights: Array) -> tuple[Array, Array]:
+    def _moments(self, weights: Array) -> tuple[Array, Array]:
         return column_moments(self.values, weights)
 
 
@@ -194,15 +235,10 @@ def design_of(X: Matrix, intercept: bool, center: Array | None = None) -> tuple[
         values = sparse.hstack([first, shifted(X, center)], format="csr")
         values.sort_indices()
         return SparseDesign(values, intercept), center
-    if 3e5 < X.size < 2**31 - rows and np.mean(X[:: rows // 64 + 1] != center) < 0.18:
-        # Coded categories are mostly zeros, however they are stored.
-        from riskmin._loops.sparse import compress
-
-        parts = compress(np.require(X, requirements=["C", "W"]), center, float(intercept))
-        return SparseDesign(sparse.csr_array(parts, (rows, columns + 1)), intercept), center
+    if mostly_zero(X, center):
+        return SparseDesign(compressed(X, center, np.array([float(intercept)])), intercept), center
     # Wide problems work on a few columns at a time, and tall ones on a few rows.
     dense = np.empty((rows, columns + 1), order="F" if columns > rows else "C")
     dense[:, 0] = intercept
-    pieces = slices(rows, max(256, 2**19 // columns))
-    parallel_map(lambda piece: np.subtract(X[piece], center, out=dense[piece, 1:]), pieces)
+    parallel_map(lambda piece: np.subtract(X[piece], center, out=dense[piece, 1:]), row_pieces(X))
     return DenseDesign(dense, intercept), center

@@ -137,7 +137,7 @@ class TiledDesign(Design):
             parallel_map(lambda rows: self._tile(rows) @ self.mixing, slices(self.shape[0], _TILE_ROWS))
         )
 
-    def moments(self, weights: Array) -> tuple[Array, Array]:
+    def _moments(self, weights: Array) -> tuple[Array, Array]:
         # Features serve only as yardsticks here, since they are never standardized: a sample will do.
         sample = slice(None, None, self.shape[0] // 4000 + 1)
         return DenseDesign(self.take(sample).dense(), self.intercept).moments(weights[sample] + 1e-300)

@@ -14,7 +14,7 @@ from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import Hypothesis, Linear
 from riskmin.hypotheses.nystroem import Nystroem, choose_landmarks, nystroem_design, whitening
 from riskmin.hypotheses.predictor import KernelBasis, Predictor
-from riskmin.hypotheses.scaling import Scaling, column_moments, shifted, spreads, typical_row
+from riskmin.hypotheses.scaling import Scaling, column_moments, spreads, typical_row
 from riskmin.hypotheses.spline import Spline, SplineBasis, spline_basis
 from riskmin.kernels import BaseKernel, Points, Precomputed
 from riskmin.penalties import ElasticNet, Penalty, Roughness, Strengths
@@ -125,9 +125,9 @@ def kernel_basis(
     if isinstance(kernel, Precomputed):
         return KernelBasis(kernel, Scaling(np.zeros(0), np.ones(0)), np.zeros((len(positions), 0)), positions)
     typical = typical_row(X)
-    means, squares = column_moments(shifted(X, typical), weights)
+    means, squares = column_moments(X, weights, typical)
     kernel, scaling = kernel_scaling(kernel, typical + means, spreads(means, squares), standardize)
-    if sparse.issparse(X) and kernel.shift_invariant:
+    if kernel.shift_invariant:  # Any centre will do, and this one keeps zeros.
         scaling = replace(scaling, center=typical)
     elif sparse.issparse(X) and standardize and X.shape[0] * X.shape[1] > 2**27:
         raise RiskminError(

@@ -34,16 +34,23 @@ def shifted(X: Matrix, center: Array) -> Matrix:
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(center[None, :])
 
 
-def column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
-    """Return each column's weighted mean and mean square."""
+def row_pieces(X: Array) -> list[slice]:
+    """Cut the rows into pieces that stay in cache."""
+    return slices(len(X), max(128, 2**18 // X.shape[1]))
+
+
+def column_moments(X: Matrix, weights: Array, center: Array | None = None) -> tuple[Array, Array]:
+    """Return the weighted mean and mean square of each column of X − center."""
     shares = weights / weights.sum()
     if sparse.issparse(X):
+        X = X if center is None else shifted(X, center)
         return X.T @ shares, sparse.csr_array((X.data * X.data, X.indices, X.indptr), X.shape).T @ shares
 
     def add_up(rows: slice) -> Array:
-        return np.array([shares[rows] @ X[rows], np.einsum("i,ij,ij->j", shares[rows], X[rows], X[rows])])
+        part = X[rows] if center is None else X[rows] - center
+        return np.array([shares[rows] @ part, shares[rows] @ (part * part)])
 
-    means, squares = np.sum(parallel_map(add_up, slices(len(X), max(256, 2**19 // X.shape[1]))), axis=0)
+    means, squares = np.sum(parallel_map(add_up, row_pieces(X)), axis=0)
     return means, squares
 
 
@@ -61,9 +68,18 @@ class Scaling:
     scale: Array
 
     def apply(self, X: Matrix) -> Matrix:
+        """Return a new matrix."""
+        if not sparse.issparse(X):
+            out, scaled = np.empty(X.shape), bool((self.scale != 1).any())
+
+            def fill(rows: slice) -> None:
+                np.subtract(X[rows], self.center, out=out[rows])
+                if scaled:
+                    out[rows] /= self.scale
+
+            parallel_map(fill, row_pieces(X))
+            return out
         moved = shifted(X, self.center)
-        if not sparse.issparse(moved):
-            return np.ascontiguousarray(np.divide(moved, self.scale, out=moved))
         return sparse.csr_array(
             (moved.data / self.scale[moved.indices], moved.indices, moved.indptr), X.shape
         )

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from riskmin._names import check_count, check_number
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
+from riskmin.kernels.products import compressed, dense_pair, inner_products, mostly_zero
 
 
 class Points(NamedTuple):
@@ -22,25 +23,6 @@ class Points(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Points":
         return Points(self.values[rows], self.tags[rows])
-
-
-def _dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
-    """Return two tiles of rows as dense arrays, without the columns that are zero in both."""
-    if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > 512:
-        used = np.union1d(left.indices, right.indices)
-        left, right = left[:, used], right[:, used]
-    return (
-        left.toarray() if sparse.issparse(left) else left,
-        right.toarray() if sparse.issparse(right) else right,
-    )
-
-
-def _inner_products(left: Matrix, right: Matrix) -> Array:
-    both_sparse = sparse.issparse(left) and sparse.issparse(right)
-    if both_sparse and right.nnz < 0.03 * right.shape[0] * right.shape[1]:
-        return np.ascontiguousarray((left @ right.T).toarray())
-    left, right = _dense_pair(left, right)
-    return np.asarray(left @ right.T)
 
 
 class BaseKernel(ABC):
@@ -61,6 +43,7 @@ class BaseKernel(ABC):
         return True
 
     def embed(self, X: Matrix) -> Points:
+        """Return the points of scaled rows, which it may overwrite."""
         return Points(X, np.zeros(X.shape[0]))
 
     def single(self, points: Points) -> Points:
@@ -98,13 +81,11 @@ class RBF(BaseKernel):
     gamma: Any = "scale"
 
     def embed(self, X: Matrix) -> Points:
-        values = X * float(np.sqrt(2 * self.gamma))
-        norms = (
-            values.multiply(values).sum(axis=1)
-            if sparse.issparse(X)
-            else np.einsum("ij,ij->i", values, values)
-        )
-        return Points(values, 0.5 * np.asarray(norms).ravel())
+        if not sparse.issparse(X) and X.shape[1] >= 32 and mostly_zero(X):
+            X = compressed(X, np.zeros(X.shape[1]), np.zeros(0))
+        X *= float(np.sqrt(2 * self.gamma))
+        norms = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+        return Points(X, 0.5 * np.asarray(norms).ravel())
 
     def single(self, points: Points) -> Points:
         if np.count_nonzero(points.tags > 20) > 0.01 * len(points.tags) or points.tags.max() > 1e3:
@@ -116,8 +97,8 @@ class RBF(BaseKernel):
 
         if min(left.tags.max(), right.tags.max()) > 1e4:
             # Far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
-            return np.asarray(np.exp(-0.5 * cdist(*_dense_pair(left.values, right.values), "sqeuclidean")))
-        tile = _inner_products(left.values, right.values)
+            return np.asarray(np.exp(-0.5 * cdist(*dense_pair(left.values, right.values), "sqeuclidean")))
+        tile = inner_products(left.values, right.values)
         (gaussian_single if tile.dtype == np.float32 else gaussian_double)(tile, left.tags, right.tags)
         return tile
 
@@ -142,7 +123,7 @@ class Laplacian(BaseKernel):
     gamma: Any = "scale"
 
     def tile(self, left: Points, right: Points) -> Array:
-        return np.asarray(np.exp(-self.gamma * cdist(*_dense_pair(left.values, right.values), "cityblock")))
+        return np.asarray(np.exp(-self.gamma * cdist(*dense_pair(left.values, right.values), "cityblock")))
 
 
 @dataclass(frozen=True)
@@ -177,7 +158,7 @@ class Polynomial(BaseKernel):
         return self.coef0 >= 0
 
     def tile(self, left: Points, right: Points) -> Array:
-        base = self.gamma * _inner_products(left.values, right.values) + self.coef0
+        base = self.gamma * inner_products(left.values, right.values) + self.coef0
         tile: Array = np.ones_like(base)
         with np.errstate(over="ignore"):
             for _ in range(self.degree):
@@ -198,7 +179,7 @@ class Sigmoid(BaseKernel):
         return False
 
     def tile(self, left: Points, right: Points) -> Array:
-        return np.asarray(np.tanh(self.gamma * _inner_products(left.values, right.values) + self.coef0))
+        return np.asarray(np.tanh(self.gamma * inner_products(left.values, right.values) + self.coef0))
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from riskmin.hypotheses.design import Design
 from riskmin.penalties import Strengths
 from riskmin.problem import Stop
 from riskmin.solvers.quadratic import ActiveSet, solve_definite
+from riskmin.solvers.screening import Screen
 
-_STRETCH = 12
+_STRETCH = 16
+TUNE = [60, 0.3]
 
 
 class Sums(NamedTuple):
@@ -65,8 +67,8 @@ class WidePath:
         self.target = self.roots * (y[self.rows] - self.mean)
         self._reset(min(design.shape[1], 3 * len(self.rows) + 200, 2000))
         self._add(np.flatnonzero(strengths.l1[1:] == 0) + 1)
-        self.inverse = np.divide(1, strengths.l1, out=np.zeros(len(strengths.l1)), where=strengths.l1 > 0)
-        self.pressure = self._thresholds(np.zeros((1, len(self.columns))))[0]
+        self.screen = Screen(design, strengths)
+        self.screen.settled(self._pulls(self.theta[None]), self.columns, np.ones(1), Stop(1e-3))
 
     def _reset(self, capacity: int) -> None:
         self.columns, self.theta, self.means = np.zeros(0, int), np.zeros(0), np.zeros(0)
@@ -89,37 +91,22 @@ class WidePath:
         self.columns, self.theta = np.append(self.columns, columns), np.append(self.theta, theta)
         self.means = np.append(self.means, means)
 
-    def _thresholds(self, thetas: Array) -> Array:
-        """Return, for each solution, the alpha below which each column outside the set would enter."""
-        residuals = np.zeros((len(thetas), len(self.values)))
-        residuals[:, self.rows] = (self.target - thetas @ self.block[: len(self.columns)]) * self.roots
-        thresholds = self.strengths.pressure(residuals @ self.values)
-        thresholds *= self.inverse
-        thresholds[:, self.columns] = 0
-        return np.asarray(thresholds)
+    def _pulls(self, thetas: Array) -> Array:
+        pulls = np.zeros((len(thetas), len(self.values)))
+        pulls[:, self.rows] = (thetas @ self.block[: len(self.columns)] - self.target) * self.roots
+        return pulls
 
     def advance(self, alphas: Array, stop: Stop) -> Array:
         """Return the coefficients for each alpha, intercept first."""
         out, done = np.zeros((len(alphas), self.values.shape[1])), 0
         while done < len(alphas):
             stretch = alphas[done : done + _STRETCH]
-            wanted = min(40 + int(np.count_nonzero(self.theta)) // 4, len(self.pressure) - 1)
-            nearest = np.argpartition(-self.pressure, wanted)[:wanted]
-            self._add(np.sort(nearest[self.pressure[nearest] > 0]))
-            size = len(self.columns)
+            self._add(self.screen.nearest(TUNE[0] + int(TUNE[1] * np.count_nonzero(self.theta))))
+            size, penalty = len(self.columns), self.strengths.take(self.columns)
             gradient = self.block[:size] @ (self.theta @ self.block[:size] - self.target)
-            penalty = self.strengths.take(self.columns)
             thetas = self.active.solve(self.hessian[:size], gradient, self.theta, penalty, stretch, stop)
-            ratios = self._thresholds(thetas) / stretch[:, None]
-            violated = np.flatnonzero(ratios.max(axis=1) > 1 + stop.tolerance)
-            settled = violated[0] if len(violated) and not stop.expired() else len(stretch)
+            settled = self.screen.settled(self._pulls(thetas), self.columns, stretch, stop)
             out[done : done + settled, self.columns] = thetas[:settled]
             out[done : done + settled, 0] = self.mean - thetas[:settled] @ self.means
-            resumed = min(settled, len(stretch) - 1)
-            self.theta, self.pressure, done = (
-                thetas[resumed].copy(),
-                ratios[resumed:].max(axis=0),
-                done + settled,
-            )
-            self.pressure[ratios[resumed] > 1 + stop.tolerance] += self.pressure.max()
+            self.theta, done = thetas[min(settled, len(stretch) - 1)].copy(), done + settled
         return out

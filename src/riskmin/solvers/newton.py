@@ -11,7 +11,7 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.hypotheses.design import SparseDesign
-from riskmin.losses import Local, Squared
+from riskmin.losses import Local, Loss, Squared
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.problem.curvature import Curvature
 from riskmin.solvers.line_search import Trial, search_line
@@ -24,7 +24,8 @@ _LARGEST_HESSIAN = 3000
 class NewtonMemory:
     """What one run leaves for the next on the same rows.
 
-    `gradient` belongs to the weighted slopes `pull`. `hessian` may date from earlier steps. `damping` is
+    `gradient` belongs to the weighted slopes `pull`. `hessian` may date from earlier steps.
+    `local` belongs to the loss and the scores in `evaluated`. `damping` is
     how many rows' worth of curvature is added where most rows have none.
     """
 
@@ -32,6 +33,7 @@ class NewtonMemory:
     gradient: Array | None = None
     hessian: Array | None = None
     local: Local | None = None
+    evaluated: tuple[Loss, Array] | None = None
     damping: float = 0.0
 
 
@@ -98,7 +100,7 @@ class _Run:
     ) -> tuple[Array, Array]:
         """Return the minimizing step in `entries`, and the change that it makes to the scores."""
         design, memory, exact = self.design, self.memory, self.box is not None or self.stop.tolerance < 1e-9
-        columns_are_cheaper = isinstance(design, SparseDesign) and design.shape[1] > 300 and not exact
+        columns_are_cheaper = isinstance(design, SparseDesign) and len(entries) > 400 and not exact
         if self.sparse and (columns_are_cheaper or len(entries) > _LARGEST_HESSIAN):
             return coordinate_step(design, curvature, entries, model, accuracy)
         if self.sparse or self.forms_hessian:
@@ -149,7 +151,10 @@ def newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
     memory = replace(start.memory) if isinstance(start.memory, NewtonMemory) else NewtonMemory()
     run = _Run(problem, memory, stop)
     theta, scores = start.coefficients.flatten(), start.scores
-    local = run.evaluate(scores)
+    known = (
+        memory.evaluated is not None and memory.evaluated[0] is problem.loss and memory.evaluated[1] is scores
+    )
+    local = memory.local if known and memory.local is not None else run.evaluate(scores)
     objective = float(problem.weights @ local.values) + run.penalty.value(theta)
     floor, last_gain, last_step, stalls, steps = 1e-10 * objective, np.inf, None, 0, start.steps
     for _ in range(30 if stop.brief else 500):
@@ -196,5 +201,5 @@ def newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
         if (gain * max(1, trial.length) <= enough and complete and trial.length > 0.5) or stalls > 1:
             break
         last_gain = gain
-    memory.local = local
+    memory.local, memory.evaluated = local, (problem.loss, scores)
     return Fit(theta.reshape(run.shape), scores, None, memory, steps)

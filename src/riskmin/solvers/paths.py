@@ -1,16 +1,20 @@
 """Solve one problem for falling alphas, each from the last, and score the rows that it holds out."""
 
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from riskmin._types import Array
-from riskmin.hypotheses.design import DenseDesign, Design
+from riskmin.hypotheses.design import DenseDesign, Design, used_rows
 from riskmin.losses import Squared
 from riskmin.problem import Problem, Stop
 from riskmin.solvers.least_squares import Sums, WidePath, narrow_path
+from riskmin.solvers.screening import Screen
 from riskmin.solvers.smo import precision_for, smo
 from riskmin.solvers.table import choose, is_unpenalized
+
+TUNE = [50, 1.0, 8]
 
 
 class Stretch(NamedTuple):
@@ -39,6 +43,49 @@ class WarmPath:
             scores.append(self.fit.scores[self.held_out])
             coefficients += [self.fit.coefficients] * self.keep
         return Stretch(np.array(scores), np.array(coefficients) if self.keep else None)
+
+
+class ScreenedPath:
+    """The path of an L1 penalty on many columns: the solver sees only those near to entering."""
+
+    def __init__(self, problem: Problem, held_out: Array, keep: bool) -> None:
+        assert problem.strengths is not None
+        self.problem, self.held_out, self.keep = problem, held_out, keep
+        self.screen, self.fit = Screen(problem.design, problem.strengths), problem.null_fit()
+        self.columns = np.flatnonzero(problem.strengths.l1 == 0)
+        self.fit = replace(self.fit, coefficients=self.fit.coefficients[self.columns])
+        pull = problem.weighted(problem.loss.derivatives(problem.y, self.fit.scores)[0])
+        self.screen.settled(pull[None], self.columns, np.ones(1), Stop(1e-3))
+
+    def _restricted(self) -> Problem:
+        """Choose the next columns, and return the problem on them."""
+        theta, used = self.fit.coefficients, used_rows(self.fit.coefficients)
+        entering = self.screen.nearest(TUNE[0] + int(TUNE[1] * len(used)))
+        columns = np.union1d(self.columns, entering)
+        start = np.zeros((len(columns), *theta.shape[1:]))
+        start[np.searchsorted(columns, self.columns)] = theta
+        self.columns, self.fit = columns, replace(self.fit, coefficients=start, memory=None)
+        space, strengths = self.problem.design.select(columns), self.screen.strengths.take(columns)
+        return replace(self.problem, space=space, strengths=strengths, scales=None)
+
+    def advance(self, alphas: Array, stop: Stop) -> Stretch:
+        scores: list[Array] = []
+        whole = np.zeros((len(alphas) * self.keep, self.problem.space.shape[1], *self.problem.y.shape[1:]))
+        while (done := len(scores)) < len(alphas):
+            problem, stretch = self._restricted(), alphas[done : done + TUNE[2]]
+            fits, solver = [self.fit], choose(problem)
+            for alpha in stretch.tolist():
+                fits.append(solver(problem.at(alpha), fits[-1], stop))
+            slopes = [fit.memory.local.gradient if fit.dual is None else fit.dual for fit in fits[1:]]
+            settled = self.screen.settled(
+                np.array([problem.weighted(u) for u in slopes]), self.columns, stretch, stop
+            )
+            for index, fit in enumerate(fits[1 : settled + 1], done):
+                scores.append(fit.scores[self.held_out])
+                if self.keep:
+                    whole[index, self.columns] = fit.coefficients
+            self.fit = fits[min(settled + 1, len(stretch))]
+        return Stretch(np.array(scores), whole if self.keep else None)
 
 
 class SquaresPath:
@@ -115,4 +162,8 @@ class Whole:
         """Return the path of a problem that differs from the whole only in its weights and strengths."""
         if self.wide or self.sums is not None:
             return SquaresPath(fold, held_out, self)
+        if fold.strengths is not None and 1000 < np.count_nonzero(fold.strengths.l1) > 0.9 * len(
+            fold.strengths.l1
+        ):
+            return ScreenedPath(fold, held_out, keep)
         return WarmPath(fold, held_out, keep)

@@ -12,7 +12,11 @@ class RowCache:
     """Rows of at least the precision `dtype`, within the matrix's share of the memory budget."""
 
     def __init__(self, gram: Gram, dtype: type) -> None:
-        self.gram, count = gram, gram.shape[0]
+        self.gram = gram
+        self.reset(dtype)
+
+    def reset(self, dtype: type) -> None:
+        gram, count = self.gram, self.gram.shape[0]
         if gram.stored is not None and gram.stored.itemsize >= np.dtype(dtype).itemsize:
             values, self.owners, self.points = gram.stored, np.arange(count), gram.points
             slots = self.owners
@@ -25,6 +29,7 @@ class RowCache:
             )
             self.points = gram.kernel.single(gram.points) if dtype == np.float32 else gram.points
         self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
+        self.seen, self.opened = np.zeros(count, bool), 2**24 // count
         self.largest_block = min(LARGEST_BLOCK - 32, len(values) + 16 * (len(values) == count))
 
     def load(self, wanted: Array) -> None:
@@ -36,7 +41,11 @@ class RowCache:
             return
         clock += 1
         last_used[held[held >= 0]] = clock[0]
-        freed = np.argsort(last_used, kind="stable")[: len(missing)]
+        # Fresh memory costs about as much as a kernel value, and most rows are wanted only once. So
+        # the cache grows only as evicted rows are wanted again.
+        self.opened = max(self.opened + 4 * int(self.seen[missing].sum()), 2 * len(wanted))
+        self.seen[missing] = True
+        freed = np.argsort(last_used[: self.opened], kind="stable")[: len(missing)]
         evicted = self.owners[freed]
         slots[evicted[evicted >= 0]] = -1
         fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin._loops.active_set import box_step
-from riskmin._loops.block_smo import CONVERGED, NEEDS_ROWS, Dual, add_rows, advance
+from riskmin._loops.block_smo import CONVERGED, NEEDS_ROWS, STALLED, Dual, add_rows, advance
 from riskmin._types import Array
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.row_cache import RowCache
@@ -20,33 +20,52 @@ TUNE = np.array([64, 0.25, 512, 0.1, 0, 0, 0.0, 0.3, 3e6, 0])
 
 
 class SmoMemory(NamedTuple):
+    """The kernel rows, the last alpha, and what holds at every alpha for these `weights`."""
+
     cache: RowCache
     alpha: float
+    weights: Array
+    unit: Dual
+    single_above: float
 
 
-def precision_for(problem: Problem, tolerance: float) -> type:
-    """Return float32 unless the tolerance is tight, or its rounding would show in the scores."""
-    diagonal = np.abs(problem.gram.diagonal).max()
-    noise = 3e-8 * diagonal * np.sqrt(problem.weights @ problem.weights) / problem.alpha
-    box = problem.box()
+def _single_above(problem: Problem) -> float:
+    """Return the alpha below which the rounding of float32 kernel values would show in the scores."""
+    diagonal, box = float(np.abs(problem.gram.diagonal).max()), problem.box()
     assert box is not None
     # Under a curved loss the slopes have the units of y, and otherwise they are about 1.
     allowed = 0.02 * (box.quadratic or float(np.std(box.target)))
-    return np.float32 if tolerance > 2e-5 and noise < allowed and 1e-10 < diagonal < 1e10 else np.float64
+    if not (allowed > 0 and 1e-10 < diagonal < 1e10):
+        return np.inf
+    return 3e-8 * diagonal * float(np.sqrt(problem.weights @ problem.weights)) / allowed
 
 
-def dual_of(problem: Problem) -> Dual:
-    box, costs = problem.box(), problem.weights / problem.alpha
+def precision_for(problem: Problem, tolerance: float, single_above: float | None = None) -> type:
+    """Return float32 unless the tolerance is tight or alpha is too small for it."""
+    least = _single_above(problem) if single_above is None else single_above
+    return np.float32 if tolerance > 2e-5 and problem.alpha > least else np.float64
+
+
+def _unit_dual(problem: Problem) -> Dual:
+    """Return the dual at alpha = 1."""
+    box, costs, gram = problem.box(), problem.weights, problem.gram
     assert box is not None
     low, high, ridge = np.zeros((3, len(costs)))
     live = costs > 0
     np.multiply(box.high, -costs, out=low, where=live)
     np.multiply(box.low, -costs, out=high, where=live)
     np.divide(box.quadratic, costs, out=ridge, where=live)
-    gram = problem.gram
     return Dual(
         box.target, ridge, low, high, gram.diagonal, np.flatnonzero(live), box.epsilon, gram.intercept
     )
+
+
+def _scaled(unit: Dual, alpha: float) -> Dual:
+    return Dual(unit.target, unit.ridge * alpha, unit.low / alpha, unit.high / alpha, *unit[4:])
+
+
+def dual_of(problem: Problem) -> Dual:
+    return _scaled(_unit_dual(problem), problem.alpha)
 
 
 def _free(dual: Dual, beta: Array) -> Array:
@@ -90,22 +109,25 @@ def _warm_start(problem: Problem, dual: Dual, start: Fit) -> tuple[Array, Array]
     factor = start.memory.alpha / problem.alpha if isinstance(start.memory, SmoMemory) else 1.0
     if factor > 1 and np.vdot(beta, dual.target) < (1 + 0.3 * (factor - 1)) * np.vdot(beta, scores):
         factor = 1.0  # Hardly any slack is left, so a larger box changes little.
-    return np.clip(beta * (factor * (1 + 4e-16)), dual.low, dual.high), scores * factor
+    return np.minimum(np.maximum(beta * (factor * (1 + 1e-15)), dual.low), dual.high), scores * factor
 
 
 def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Alternate block SMO and exact steps until the gap is within the tolerance."""
-    dual, dtype = dual_of(problem), precision_for(problem, stop.tolerance)
+    memory = start.memory if isinstance(start.memory, SmoMemory) else None
+    if memory is not None and memory.weights is problem.weights:
+        unit, single_above = memory.unit, memory.single_above
+    else:
+        unit, single_above = _unit_dual(problem), _single_above(problem)
+    dual, dtype = _scaled(unit, problem.alpha), precision_for(problem, stop.tolerance, single_above)
     beta, scores = _warm_start(problem, dual, start)
-    cache = start.memory.cache if isinstance(start.memory, SmoMemory) else None
-    if cache is not None and cache.rows.values.itemsize < np.dtype(dtype).itemsize:
-        cache.rows = cache.rows._replace(values=np.zeros((0, 0), np.float32))  # Frees the memory first.
-        cache, scores = None, problem.gram.multiply(np.append(0.0, beta))
-    if cache is None or cache.rows.values.size == 0:
-        cache = RowCache(problem.gram, dtype)
+    cache = RowCache(problem.gram, dtype) if memory is None else memory.cache
+    if dtype is np.float64 and cache.rows.values.itemsize < 8:
+        cache.reset(dtype)
+        scores = problem.gram.multiply(np.append(0.0, beta))
     block = np.empty(cache.largest_block, np.int64)
     pending, spent, least, best, stalls, steps = 0, 0.0, np.inf, np.inf, 0, start.steps
-    price = TUNE[8] + TUNE[7] * len(_free(dual, beta)) ** 3
+    price = TUNE[8]
     while True:
         budget = min(price - spent, _WORK_BETWEEN_CHECKS)
         status, pending, intercept, gap, work, taken = advance(
@@ -127,7 +149,9 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
             cache.load(block[:pending])
             continue
         price = TUNE[8] + TUNE[7] * len(_free(dual, beta)) ** 3
-        if spent >= price or work < budget:
+        if spent < price and status != STALLED and work < _WORK_BETWEEN_CHECKS:
+            continue
+        if spent >= price or status == STALLED:
             _exact_step(dual, cache, beta, scores, intercept)
             spent = 0.0
         objective = (
@@ -143,5 +167,6 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
         least, best = min(least, gap), min(best, objective)
         if stalls > 6:
             break
-    slopes = np.divide(beta, problem.weights / -problem.alpha, out=np.zeros(len(beta)), where=beta != 0)
-    return Fit(np.append(intercept, beta), scores + intercept, slopes, SmoMemory(cache, problem.alpha), steps)
+    slopes = beta * -problem.alpha / (problem.weights + 1e-300)
+    memory = SmoMemory(cache, problem.alpha, problem.weights, unit, single_above)
+    return Fit(np.concatenate(([intercept], beta)), scores + intercept, slopes, memory, steps)
