@@ -17,7 +17,7 @@ import riskmin as rm
 from riskmin import theory
 from riskmin.assessment import evaluate
 from riskmin.assessment.sample import make_sample
-from riskmin.report import probes, render_report
+from riskmin.report import pictures, probes, render_report
 from riskmin.report.verdict import figure
 
 
@@ -67,35 +67,44 @@ def test_the_page_loads_nothing_and_names_stay_text():
     assert page.after("Status") == "optimal" and page.after("Of a constant guess") == "50.0%"
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """List the pictures without drawing them, which is most of a small report's time."""
+    blank = "data:image/svg+xml;base64," + base64.b64encode(b"<svg/>").decode()
+    monkeypatch.setattr(
+        pictures, "_picture", lambda title, caption, _: pictures.Picture(title, caption, blank)
+    )
+
+
 def verdict(page):
     questions = ["Is it better than a constant guess?", "Does it overfit?", "Does it underfit?"]
     return [page.after(question) for question in [*questions, "Would more rows help?"]]
 
 
-def test_a_line_through_a_wave_underfits():
+def test_a_line_through_a_wave_underfits(undrawn):
     X, y = theory.NoisySine().sample(600)
     page = report(rm.ERMRegressor(), X, y, y.var())
     assert verdict(page) == ["Yes", "No sign of it", "Yes", "Not much, for this model"]
     assert list(page.images) == ["Residuals", "Learning curve"]
 
 
-def test_noise_that_no_model_can_predict_is_not_called_underfitting():
+def test_noise_that_no_model_can_predict_is_not_called_underfitting(undrawn):
     X, y = theory.LinearGaussian(3, noise=1.5).sample(1000)
     page = report(rm.ERMRegressor(), X, y, y.var())
     assert verdict(page) == ["Yes", "No sign of it", "No sign of it", "Not much, for this model"]
 
 
-def test_too_strong_a_penalty_underfits():
+def test_too_strong_a_penalty_underfits(undrawn):
     X, y = theory.LinearGaussian(3, noise=0.3).sample(200)
     assert report(rm.ERMRegressor(alpha=5.0), X, y, y.var()).after("Does it underfit?") == "Yes"
 
 
-def test_many_columns_overfit_and_want_more_rows():
+def test_many_columns_overfit_and_want_more_rows(undrawn):
     X, y = theory.LinearGaussian(60).sample(120)
     assert verdict(report(rm.ERMRegressor(), X, y, y.var()))[1:] == ["Yes", "No sign of it", "Probably"]
 
 
-def test_few_rows_cannot_tell_and_rounding_is_no_gap():
+def test_few_rows_cannot_tell_and_rounding_is_no_gap(undrawn):
     X, y = theory.LinearGaussian(2).sample(8)
     assert verdict(report(rm.ERMRegressor(), X, y, y.var()))[1] == "Cannot tell"
     X, y = theory.LinearGaussian(2, noise=0).sample(50)
@@ -104,7 +113,7 @@ def test_few_rows_cannot_tell_and_rounding_is_no_gap():
 
 
 @pytest.mark.parametrize(("distance", "answer"), [(0, "Not clearly"), (3, "Yes")])
-def test_a_higher_auc_is_better(distance, answer):
+def test_a_higher_auc_is_better(undrawn, distance, answer):
     X, y = theory.TwoGaussians(3, distance).sample(150)
     assert verdict(report(rm.ERMClassifier(), X, y, 0.5, metric="auc"))[0] == answer
 
@@ -129,7 +138,7 @@ def test_weights_groups_many_classes_and_a_holdout():
         (rm.LassoCV(alphas=3), np.asarray),
     ],
 )
-def test_every_kind_of_model_gets_a_page(model, prepare):
+def test_every_kind_of_model_gets_a_page(undrawn, model, prepare):
     X, y = theory.TwoGaussians(3, 1.5).sample(80)
     page = report(model, prepare(X), y, 0.5, method="holdout")
     assert page.after("Status") == model.certificate_.status and "Learning curve" in page.images
