@@ -67,7 +67,7 @@ Alpha = Annotated[
     _flag("--alpha", "NUMBER", "The penalty's weight. Once: no tuning. Repeated: the grid."),
 ]
 NoStandardize = Annotated[bool, _switch("--no-standardize", "Penalize columns in their own units.")]
-Folds = Annotated[str | None, _flag("--cv", "FOLDS", "Folds for tuning: a count (default 5), or loo.")]
+Folds = Annotated[str | None, _flag("--cv", "FOLDS", "Folds for tuning: a count (usually 5), or loo.")]
 Metric = Annotated[str | None, _flag("--metric", "NAME", "error, mse, mae, log_loss, loss or auc.")]
 Rule = Annotated[str | None, _flag("--rule", "RULE", "min (default), or 1se for a simpler model.")]
 Assess = Annotated[

@@ -1,4 +1,4 @@
-"""Which hypotheses `riskmin fit` tries when it is not told. The sizes here bound its running time."""
+"""What `riskmin fit` tries when it is not told. The sizes here bound its running time."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from riskmin.hypotheses import Nystroem
 EXACT_KERNEL_ROWS = 20_000
 ANY_KERNEL_ROWS = 200_000
 NYSTROEM_RANK = 500
+# Beyond this, three folds score an alpha as surely as five, with half the rows to fit.
+FIVE_FOLD_ROWS = 200_000
 
 
 def default_hypotheses(rows: int, penalty: str, searching: bool) -> tuple[list[Any], list[str]]:
@@ -28,6 +30,6 @@ def default_hypotheses(rows: int, penalty: str, searching: bool) -> tuple[list[A
     return ["linear", "rbf"], []
 
 
-def default_folds(groups: int) -> int:
-    """Return five, or as many as remain possible once the assessment has held out a fifth of the groups."""
-    return max(2, min(5, 4 * groups // 5))
+def default_folds(rows: int, groups: int) -> int:
+    """Return five, or three for a large table, or what a few groups allow once a fifth is held out."""
+    return max(2, min(5 if rows <= FIVE_FOLD_ROWS else 3, 4 * groups // 5))

@@ -133,7 +133,7 @@ class Recipe:
         tuned = ERMClassifierCV if classes else ERMRegressorCV
         search: dict[str, Any] = {
             "alphas": list(self.alphas) or None,
-            "cv": self.cv or default_folds(groups),
+            "cv": self.cv or default_folds(rows, groups),
             "rule": self.rule or "min",
         }
         return tuned(
