@@ -34,9 +34,16 @@ event.register("numba:compile", _Announcer())
 def jit(*, reorder: bool = False) -> Callable[[Function], Function]:
     """Compile a loop on first use. `reorder` lets sums be regrouped, which is what vectorizes them."""
     flags = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
-    options: dict[str, Any] = {"nogil": True, "fastmath": flags, "error_model": "numpy"}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": flags,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
 
     def decorate(function: Function) -> Function:
+        if function.__name__.startswith("_"):  # Only other loops call it, and wrappers are slow to compile.
+            return cast(Function, numba.njit(no_cpython_wrapper=True, **options)(function))
         try:
             return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:  # No cache folder is writable. A shared temporary one would be unsafe.

@@ -19,6 +19,10 @@ from riskmin._types import Array
 CONVERGED, NEEDS_ROWS, OUT_OF_BUDGET, STALLED = range(4)
 LARGEST_BLOCK = 2047  # A position within a block, and the stand-in for the intercept, fit in 11 bits.
 
+Usage = tuple[
+    Array, Array, Array
+]  # `Rows` without its values, so that one compilation serves both precisions.
+
 
 class Dual(NamedTuple):
     """The problem. `live` lists the variables whose box is more than the point 0."""
@@ -123,15 +127,15 @@ def _largest(values: Array, count: int, rank: int) -> float:
 @jit()
 def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, scratch: Array) -> int:
     """Choose up to `quota` more variables, those with the largest sign·gains above `floor`."""
-    count = 0
+    count = np.int64(0)  # A plain 0 would compile `_largest` twice.
     for a in range(gains.size):
         scratch[count] = sign * gains[a]
         count += (scratch[count] > floor) & (not chosen[a])
     if quota <= 0 or count == 0:
         return 0
-    threshold = _largest(scratch, count, min(quota, count) - 1)
+    threshold = _largest(scratch, int(count), min(quota, int(count)) - 1)
     ties, taken = quota, 0
-    for a in range(min(quota, count)):
+    for a in range(min(quota, int(count))):
         ties -= scratch[a] > threshold
     for a in range(gains.size):
         value = sign * gains[a]
@@ -144,15 +148,15 @@ def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, sc
 
 @jit()
 def _choose(
-    dual: Dual, rows: Rows, ups: Array, downs: Array, intercept: float, fresh: int, block: Array
+    dual: Dual, usage: Usage, ups: Array, downs: Array, intercept: float, fresh: int, block: Array
 ) -> int:
     """Fill `block` with the free variables and about `fresh` violators, and return their number."""
-    size = dual.live.size
+    size, (slots, last_used, clock) = dual.live.size, usage
     chosen, scratch, recency = np.zeros(size, np.bool_), np.empty(size + 1), np.empty(size)
     for a in range(size):
         # If the free variables are too many, those of the last block come first, the worst of them first.
-        slot, violation = rows.slot[dual.live[a]], abs(ups[a] - intercept)
-        recent = slot >= 0 and rows.last_used[slot] == rows.clock[0]
+        slot, violation = slots[dual.live[a]], abs(ups[a] - intercept)
+        recent = slot >= 0 and last_used[slot] == clock[0]
         recency[a] = violation / (1.0 + violation) + recent if ups[a] == downs[a] else -1.0
     fresh = min(fresh, block.size // 2)
     count = _take(recency, 1.0, -0.5, block.size - fresh, chosen, scratch)
@@ -251,7 +255,7 @@ def _solve_block(
                         row[other] = source[np.uint64(block[other])]
                     row[k] = state[3, k]
         violation = gain - state[0, second] - state[2, second]
-        if not violation > 0:
+        if not violation > 0 or first == second:
             break
         if violation < reduction and steps % 4 == 0:
             worst = False
@@ -283,7 +287,7 @@ def _solve_block(
 @jit()
 def add_rows(rows: Rows, which: Array, factors: Array, scores: Array) -> None:
     """Add multiples of kernel rows to the scores, four at a time to spare the stores."""
-    slots, scaled, waiting = np.zeros(4, np.int64), np.zeros(4), 0
+    slots, scaled, waiting = np.empty(4, np.int64), np.empty(4), 0
     for k in range(which.size):
         if factors[k] != 0.0:
             slots[waiting], scaled[waiting] = rows.slot[which[k]], factors[k]
@@ -336,7 +340,9 @@ def advance(
             for i in dual.live:
                 support += beta[i] != 0.0
             fresh = int(min(max(tuning[0], tuning[1] * support), tuning[2]))
-            count = _choose(dual, rows, ups, downs, intercept, fresh, block)
+            count = _choose(
+                dual, (rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block
+            )
         rows.clock[0] += 1
         missing = False
         for i in block[:count]:

@@ -39,7 +39,7 @@ def compress(dense: Array, center: Array, leading: Array) -> tuple[Array, Array,
 def weighted_gram(
     values: Array, indices: Array, starts: Array, weights: Array, places: Array, out: Array
 ) -> None:
-    """Add Xᵀ·diag(weights)·X to `out` for sorted CSR rows. Column j goes to `places[j]`, unless that is −1."""
+    """Add Xᵀ·diag(weights)·X to `out` for sorted CSR rows. Column j goes to `places[j]` unless −1."""
     kept, where = np.empty(len(out) + 1), np.empty(len(out) + 1, np.uint32)
     one = np.uint64(1)
     for i in range(weights.size):

@@ -169,7 +169,7 @@ class SparseDesign(Design):
 
     @property
     def gram_cost(self) -> float:
-        return self.cost * (1 + int(self.values.nnz) / self.shape[0] / 3)
+        return self.cost * (1 + int(self.values.nnz) / max(self.shape[0], 1) / 3)
 
     def multiply(self, theta: Array) -> Array:
         return np.asarray(self.values @ theta)

@@ -22,7 +22,7 @@ class Points(NamedTuple):
     tags: Array
 
     def take(self, rows: Array | slice) -> "Points":
-        return Points(self.values[rows], self.tags[rows])
+        return Points(self.values[rows], np.ascontiguousarray(self.tags[rows]))
 
 
 class BaseKernel(ABC):

@@ -186,7 +186,11 @@ def newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
         trial = run.search(model, step, scores, change, objective, gain) if gain > 0 else None
         steps += 1
         if trial is None:
-            break
+            if run.box is None or memory.damping >= 1 or abs(gain) <= wanted + 1e-13 * objective:
+                break
+            # Some columns met no row with curvature, so the step was wild.
+            memory.damping = max(30 * memory.damping, 1e-3)
+            continue
         last_step = trial.length * step
         theta[entries] += last_step
         stalls = stalls + 1 if trial.objective >= objective * (1 - 1e-15) and gain > 0.25 * last_gain else 0

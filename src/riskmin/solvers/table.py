@@ -12,6 +12,7 @@ from riskmin.solvers.indefinite import indefinite_newton
 from riskmin.solvers.kernel_newton import kernel_newton
 from riskmin.solvers.multipliers import multipliers
 from riskmin.solvers.newton import newton
+from riskmin.solvers.row_space import row_space, suits_row_space
 from riskmin.solvers.smo import smo
 from riskmin.solvers.unpenalized import Solver, unpenalized
 
@@ -30,5 +31,5 @@ def choose(problem: Problem) -> Solver:
         if problem.space.semidefinite:
             return kernel_newton if box is None else smo
         return smo if box is not None and np.isfinite(box.high - box.low).all() else indefinite_newton
-    solver = newton if box is None else multipliers
+    solver = newton if box is None else row_space if suits_row_space(problem) else multipliers
     return partial(unpenalized, solver) if is_unpenalized(problem) else solver
