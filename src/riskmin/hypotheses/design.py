@@ -203,7 +203,7 @@ class SparseDesign(Design):
             weighted_gram(self.values.data, self.values.indices, starts, weights[rows], places, out)
             return out
 
-        return sum_over(square, self.shape[0], max(1000, int(self.shape[0] * 3e7 / self.gram_cost)))
+        return sum_over(square, self.shape[0], max(1000, int(self.shape[0] * 3e7 / (self.gram_cost + 1))))
 
     def take(self, rows: Array | slice) -> Design:
         return SparseDesign(self.values[rows], self.intercept)

@@ -75,7 +75,7 @@ def _closed_form(problem: Problem, alphas: Array) -> Array | None:
 
 def _without(problem: Problem, fit: Fit, row: int) -> Fit:
     """Return a feasible start for the kernel dual, with this row's coefficient handed to rows with room."""
-    dual, beta = dual_of(problem), fit.coefficients[1:].copy()
+    dual, beta = dual_of(problem, problem.gram.diagonal), fit.coefficients[1:].copy()
     amount, beta[row] = beta[row], 0
     if dual.balanced:
         order = np.argsort(~((dual.low < beta) & (beta < dual.high) & (beta != 0)), kind="stable")

@@ -170,7 +170,9 @@ def kernel_newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
             or system.gain + system.norms[0] ** 2 / (2 * problem.alpha) <= 0.7 * stop.tolerance * objective
         ):
             break
-        step, change, gain = system.solve(problem.alpha, objective, min(0.1, last_gain / objective), stop)
+        step, change, gain = system.solve(
+            problem.alpha, objective, min(0.1, last_gain / (objective or 1)), stop
+        )
         trial = _search(problem, fit, step, change, objective, gain) if gain > 0 else None
         if trial is None:
             break

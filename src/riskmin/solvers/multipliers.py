@@ -26,21 +26,39 @@ class _Smoothed(PiecewiseLoss):
         return self.given
 
 
+def _widening(problem: Problem, start: Fit) -> float:
+    """Return a width that suits a weak ridge, which may hold every row with slopes far inside the box."""
+    l2 = problem.penalty().l2[1:]
+    if not l2.any():
+        return 0.0
+    leverage = np.median(problem.design.sizes[1:][l2 > 0] / l2[l2 > 0]) * np.count_nonzero(l2)
+    width = 1e-3 * float(leverage * problem.weights.sum()) / np.count_nonzero(problem.weights)
+    if start.dual is None:
+        return width
+    box = problem.box()
+    assert box is not None
+    steepest = float(np.abs(start.dual[problem.weights > 0]).max())
+    interior = steepest < 0.1 * min(float(box.high[0] - box.low[0]), 1.0)
+    return width if interior else 0.0
+
+
 def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Run rounds until the slopes and the scores agree to the tolerance."""
     box, weights = problem.box(), problem.weights
     assert box is not None
     # At this width, a typical row's residual just takes its slope across the box.
     natural = float(weights @ (np.abs(start.scores - box.target) / (box.high - box.low)) / weights.sum())
-    if natural <= box.quadratic and box.quadratic > 0:
+    widened = _widening(problem, start)
+    if max(natural, 0.01 * widened) <= box.quadratic and box.quadratic > 0:
         return newton(problem, start, stop)
-    if natural == 0 and not start.coefficients[1:].any():
+    if natural == 0 and box.quadratic == 0 and not start.coefficients[1:].any():
         return replace(start, dual=np.zeros(len(weights)))
     natural = natural or 1e-3 * float(np.abs(box.target).max())
     fit, u = start, np.zeros(len(weights)) if start.dual is None else start.dual
     width = natural * (
         TUNE["cold"] if start.dual is None else TUNE["warm"] * min(1.0, (stop.tolerance / 1e-3) ** 0.25)
     )
+    width = max(width, widened)
     penalty, gap, least, stalls = problem.penalty(), 0.1 if start.dual is None else 0.01, np.inf, 0
     floor = 1e-10 * float(weights @ box.evaluate(start.scores).values)
 
@@ -48,21 +66,29 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
         primal = weights @ box.evaluate(fit.scores).values + penalty.value(fit.coefficients)
         return float(weights @ box.slack(fit.scores, fit.memory.local.gradient) / max(primal, floor, 1e-300))
 
+    slack = initial = 1e10 * floor or 1.0
     for _ in range(25 if stop.brief else 200):
         smooth = replace(problem, loss=_Smoothed(box.smoothed(width, u)))
         fit = newton(
-            smooth, fit, stop._replace(tolerance=max(min(gap, 0.1) * TUNE["inner"], 1e-15), brief=False)
+            smooth,
+            fit,
+            stop._replace(
+                tolerance=max(min(gap if gap < 0.5 else slack / initial, 0.1) * TUNE["inner"], 1e-15),
+                brief=False,
+            ),
         )
         previous, gap = gap, disagreement(fit)
+        # Under a weak penalty the relative gap stays near 1 while the slack falls by many decades.
+        last_slack, slack = slack, float(weights @ box.slack(fit.scores, fit.memory.local.gradient))
         if gap <= 0.7 * stop.tolerance:
             # The slopes are a dual point only once the smooth problem is solved exactly.
             fit = newton(smooth, fit, stop._replace(tolerance=max(stop.tolerance**3, 1e-22), brief=False))
             gap = disagreement(fit)
         u = fit.memory.local.gradient
-        stalls = 0 if gap < 0.9 * least else stalls + 1
+        stalls = 0 if gap < 0.9 * least or (gap > 0.1 and width > natural) else stalls + 1
         least = min(least, gap)
         if gap <= 0.7 * stop.tolerance or stalls > (2 if least < 1e-10 else 15) or stop.expired(fit.steps):
             break
-        if gap > 0.05 * previous:
+        if gap > 0.05 * previous and (gap < 0.5 or slack > 0.3 * last_slack):
             width = max(width * TUNE["shrink"], 1e-9 * natural)
     return replace(fit, dual=u)

@@ -46,26 +46,25 @@ def precision_for(problem: Problem, tolerance: float, single_above: float | None
     return np.float32 if tolerance > 2e-5 and problem.alpha > least else np.float64
 
 
-def _unit_dual(problem: Problem) -> Dual:
+def _unit_dual(problem: Problem, diagonal: Array) -> Dual:
     """Return the dual at alpha = 1."""
-    box, costs, gram = problem.box(), problem.weights, problem.gram
+    box, costs, balanced = problem.box(), problem.weights, problem.space.intercept
     assert box is not None
     low, high, ridge = np.zeros((3, len(costs)))
     live = costs > 0
     np.multiply(box.high, -costs, out=low, where=live)
     np.multiply(box.low, -costs, out=high, where=live)
     np.divide(box.quadratic, costs, out=ridge, where=live)
-    return Dual(
-        box.target, ridge, low, high, gram.diagonal, np.flatnonzero(live), box.epsilon, gram.intercept
-    )
+    return Dual(box.target, ridge, low, high, diagonal, np.flatnonzero(live), box.epsilon, balanced)
 
 
 def _scaled(unit: Dual, alpha: float) -> Dual:
     return Dual(unit.target, unit.ridge * alpha, unit.low / alpha, unit.high / alpha, *unit[4:])
 
 
-def dual_of(problem: Problem) -> Dual:
-    return _scaled(_unit_dual(problem), problem.alpha)
+def dual_of(problem: Problem, diagonal: Array) -> Dual:
+    """Return the dual, for a kernel matrix with this diagonal."""
+    return _scaled(_unit_dual(problem, diagonal), problem.alpha)
 
 
 def _free(dual: Dual, beta: Array) -> Array:
@@ -118,7 +117,7 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
     if memory is not None and memory.weights is problem.weights:
         unit, single_above = memory.unit, memory.single_above
     else:
-        unit, single_above = _unit_dual(problem), _single_above(problem)
+        unit, single_above = _unit_dual(problem, problem.gram.diagonal), _single_above(problem)
     dual, dtype = _scaled(unit, problem.alpha), precision_for(problem, stop.tolerance, single_above)
     beta, scores = _warm_start(problem, dual, start)
     cache = RowCache(problem.gram, dtype) if memory is None else memory.cache

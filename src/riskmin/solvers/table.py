@@ -7,6 +7,7 @@ import numpy as np
 from riskmin.hypotheses.gram import Gram
 from riskmin.losses import Squared
 from riskmin.problem import Problem
+from riskmin.solvers.dual_descent import dual_descent, suits_dual_descent
 from riskmin.solvers.firth import firth
 from riskmin.solvers.indefinite import indefinite_newton
 from riskmin.solvers.kernel_newton import kernel_newton
@@ -31,5 +32,9 @@ def choose(problem: Problem) -> Solver:
         if problem.space.semidefinite:
             return kernel_newton if box is None else smo
         return smo if box is not None and np.isfinite(box.high - box.low).all() else indefinite_newton
-    solver = newton if box is None else row_space if suits_row_space(problem) else multipliers
+    if box is not None and suits_row_space(problem):
+        return row_space
+    if box is not None and suits_dual_descent(problem):
+        return dual_descent
+    solver = newton if box is None else multipliers
     return partial(unpenalized, solver) if is_unpenalized(problem) else solver
