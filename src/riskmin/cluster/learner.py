@@ -28,7 +28,7 @@ from riskmin.solvers.least_squares import Sums, narrow_path
 from riskmin.solvers.table import choose
 
 _MOST_COEFFICIENTS = 8000  # Of one subproblem, whose Hessian then takes 0.5 GB.
-_CHEAP_HESSIAN = 32  # Up to this many coefficients, a Hessian costs less than the rest of a pass.
+_CHEAP_HESSIAN = 32  # Up to this many coefficients, one Hessian costs less than the rest of a pass.
 
 
 def check_scope(hypotheses: Sequence[Hypothesis], penalty: Penalty | None) -> None:
@@ -149,7 +149,7 @@ class PartitionedLearner:
             strengths = problem.strengths.scaled(alpha)
             guarded = replace(problem, alpha=1.0, strengths=strengths._replace(l2=strengths.l2 + prior))
             fit, hessian = choose(guarded)(guarded, fit, stop), None
-            if lane.quadratic is None and self.size > _CHEAP_HESSIAN:
+            if lane.quadratic is None:
                 curvature = Curvature(
                     problem.weights, problem.loss._evaluate(problem.y, fit.scores).curvature
                 )
@@ -227,6 +227,7 @@ class PartitionedLearner:
         newton.theta = newton.theta if start is None else start.flatten()
         free = Unpenalized(newton.lane, self.task, self._scales(EVERY_ROW), self.survey.sample.names)
         accuracy = self.settings.stop.tolerance * (1e-2 if newton.width else 1e-4)
+        newton.exact |= self.size <= _CHEAP_HESSIAN and not isinstance(self.task.loss, Squared)
         if free.columns.any() and not newton.width:
             accuracy, newton.exact = min(accuracy, 1e-13), True
         return (yield from newton.prove(accuracy, free.settle))

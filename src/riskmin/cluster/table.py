@@ -20,7 +20,7 @@ from riskmin.errors import RiskminError
 from riskmin.hypotheses.scaling import typical_row
 
 _FAN_IN = 4
-_KEPT_SHARE = 0.25  # Rows stay in the workers' memory if they need no more than this share of it.
+_KEPT_SHARE = 0.25  # Rows stay in the workers' memory if they need no more than this share of what is free.
 
 
 def add(*results: Any) -> Any:
@@ -172,7 +172,9 @@ def _kept(parts: list[Any], size: float) -> list[Any]:
     if client is None or not hasattr(client, "scheduler_info"):
         return parts
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    room = _KEPT_SHARE * sum(worker["memory_limit"] or 0 for worker in workers)
+    room = _KEPT_SHARE * sum(
+        max((each["memory_limit"] or 0) - each["metrics"]["memory"], 0) for each in workers
+    )
     return list(client.persist(parts)) if size <= room else parts
 
 
