@@ -29,7 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        return _fail(f"Could not write {error.filename or 'the output'!r}: {error.strerror or error}.", 1)
+        place = repr(error.filename) if error.filename else "the output"
+        return _fail(f"Could not write {place}: {error.strerror or error}.", 1)
     return 0
 
 
