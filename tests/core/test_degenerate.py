@@ -94,3 +94,18 @@ def test_firth_matches_logistf_on_separated_classes():
         [*model.intercept_, *model.coef_[0]], [-24.50825193, 9.731779625, -8.897053638], rtol=1e-8
     )
     assert model.certificate_.status == "stationary"
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "pinball", "poisson"])
+def test_columns_that_only_the_rounding_of_an_offset_tells_apart(loss):
+    X, y, _ = sample(loss, 61, 2)
+    far = np.column_stack([X, 2 * X[:, 0]]) + 1e6
+    model = estimator(loss, penalty=None).fit(far, y)
+    assert_allclose(scores(model, far), minimize(loss, X, y).scores, atol=1e-4)
+
+
+def test_a_path_that_ends_at_zero_keeps_its_penalty_until_then():
+    X, y, _ = sample("logistic")
+    X = X[:, [0, 0, 1]]
+    path = rm.ERMClassifierCV(alphas=[1.0, 0], tol=1e-10).fit(X, y).coef_path_
+    assert_allclose(path, [rm.ERMClassifier(alpha=alpha).fit(X, y).coef_[0] for alpha in (1.0, 0)], atol=1e-4)

@@ -158,3 +158,26 @@ def test_bad_scaling_ends_with_a_true_certificate(loss):
     optimum = minimize(loss, x**3 / 1e5, y, l2=1e-10 / 6).objective
     assert model.certificate_.dual <= optimum * (1 + 1e-6)
     assert model.certificate_.status == "stopped" or model.certificate_.primal <= optimum * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("alpha", [1e-6, 1e-9])
+@pytest.mark.parametrize("shape", [(50, 80), (50, 30), (200, 20)])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "epsilon_insensitive"])
+def test_a_large_cost_on_data_that_can_be_fitted_exactly(loss, shape, alpha):
+    X, _, _ = sample(loss, *shape)
+    y = X.sum(axis=1) if loss in REGRESSION else (X.sum(axis=1) > 0).astype(int)
+    model = estimator(loss, alpha=alpha, **RAW).fit(X, y)
+    # Dividing by alpha turns the objective into the squared norm at the hard limit, which is then stable.
+    limit = minimize(loss.removeprefix("squared_"), X, y, l2=1e-6).objective / 1e-6
+    assert_allclose(model.certificate_.primal / alpha, limit, rtol=2e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["pinball", "hinge", "logistic"])
+def test_a_kernel_that_rounding_ruins_is_never_called_optimal_wrongly(loss):
+    X, y, _ = sample(loss, 12, 1)
+    model = estimator(loss, hypothesis="poly", alpha=0.01, **RAW).fit(X + 1e6, y)
+    constant = minimize(loss, 0 * X, y).objective
+    assert np.isfinite(scores(model, X + 1e6)).all()
+    assert model.certificate_.dual <= constant * (1 + 1e-9)
+    assert model.certificate_.status == "stopped" or model.certificate_.primal <= constant * (1 + 1e-4)

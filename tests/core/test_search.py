@@ -100,7 +100,7 @@ def test_metrics_on_shuffled_stratified_folds_of_a_sorted_file(metric, function)
     assert model.best_index_ == (np.argmax if metric == "auc" else np.argmin)(expected)
 
 
-@pytest.mark.parametrize("alphas", itertools.permutations([1e-3, 1e-2, 0.1]))
+@pytest.mark.parametrize("alphas", list(itertools.permutations([1e-3, 1e-2, 0.1])))
 def test_a_tie_goes_to_the_largest_alpha(alphas):
     X, y = np.r_[np.arange(6), 20 + np.arange(6)][:, None], np.repeat([0, 1], 6)
     for model in (

@@ -99,6 +99,7 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     else:
         penalty = 0.5 * problem.alpha * float(np.vdot(theta[1:], scores - theta[0]))
         bounded, assumes = space.semidefinite, space.assumes
+        penalty = abs(penalty) if bounded else penalty  # Only rounding makes it negative.
     primal = float(problem.weights @ local.values) + penalty
 
     # Any constant bounds the intercept-only objective from above, and mostly that settles the floor.
@@ -121,6 +122,11 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
             curvature = local.curvature + 1e-6 * problem.weights @ local.curvature + 1e-300
             slack, bounded = (factor * u - local.gradient) ** 2 / (2 * curvature), False
         gap += float(problem.weights @ np.where(problem.weights > 0, slack, 0))
+        if not isinstance(space, Design) and bounded:
+            # Huge kernel values that cancel leave scores with too few digits to prove anything.
+            roots = np.sqrt(np.abs(space.diagonal))
+            noise = 1e-16 * np.linalg.norm(theta[1:].T * roots) * np.sum(roots @ np.abs(problem.weighted(u)))
+            gap += noise if noise > 1e-6 * scale else 0.0
     if not bounded:
         return _unbounded(primal, gap <= tolerance * scale)
     return graded(primal, gap, floor, tolerance, assumes)

@@ -49,12 +49,15 @@ def project(problem: Problem, u: Array, curvature: Array) -> Array | None:
         return u
     entries = np.arange(design.shape[1] * problem.outputs)
     sizes = np.sqrt(design.moments(problem.weights)[1] * problem.weights.sum()).repeat(problem.outputs)
-    previous = np.inf
+    # Columns that are collinear but for the rounding of their offsets count as collinear.
+    whole = design.shape[1] == problem.space.shape[1] and isinstance(problem.space, Design)
+    noise = problem.rounding().repeat(problem.outputs) / np.where(sizes > 0, sizes, np.inf) if whole else 0
+    previous, close = np.inf, 1e-11 + np.max(noise)
     for attempt in range(12):
         excess = design.transposed(problem.weighted(u))
         allowed = sizes * np.sqrt(np.sum(problem.weighted(u * u))) + 1e-300
         error = float(np.max(np.abs(excess.ravel()) / allowed))
-        if error <= 1e-15 or (error <= 1e-11 and attempt > 0):
+        if error <= 1e-15 or (error <= 1e-11 and attempt > 0) or (error <= min(close, 1e-7) and attempt > 2):
             return u
         if len(entries) > _MOST_UNPENALIZED:
             continue

@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ class Problem:
 
     On a design the penalty is `strengths`; on a Gram matrix it is ½βᵀKβ. A held-out row has weight 0.
     `weights` times `total_weight` are the caller's. `scales` gives the norm that chooses among equally
-    good unpenalized fits, and `firth` replaces the penalty by Firth's.
+    good unpenalized fits, and `firth` replaces the penalty by Firth's. `center` is what was subtracted from
+    the caller's columns.
     """
 
     space: Design | Gram
@@ -33,6 +35,7 @@ class Problem:
     scales: Array | None = None
     total_weight: float = 1.0
     firth: bool = False
+    center: Array | None = None
 
     @property
     def design(self) -> Design:
@@ -49,7 +52,17 @@ class Problem:
         """The scores that each row has: more than one only for the multinomial."""
         return 1 if self.y.ndim == 1 else int(self.y.shape[1])
 
+    def rounding(self) -> Array:
+        """Return the error that each column's offset left in the caller's values: less tells nothing apart."""
+        if self.center is None or len(self.center) != self.space.shape[1] - 1:
+            return np.zeros(self.space.shape[1])
+        return np.append(0.0, 2e-16 * np.abs(self.center))
+
     def box(self) -> Box | None:
+        return self._box
+
+    @cached_property
+    def _box(self) -> Box | None:
         return self.loss.box(self.y) if isinstance(self.loss, PiecewiseLoss) else None
 
     def penalty(self) -> Strengths:
@@ -62,7 +75,10 @@ class Problem:
         return np.asarray(values * (self.weights if values.ndim == 1 else self.weights[:, None]))
 
     def at(self, alpha: float) -> "Problem":
-        return replace(self, alpha=alpha)
+        """Return the same problem at another alpha. Unlike `replace`, this keeps the cached box."""
+        other = object.__new__(Problem)
+        vars(other).update(vars(self), _box=self._box, alpha=alpha)
+        return other
 
     def null_fit(self) -> "Fit":
         """Return the best model that has only the intercept."""

@@ -16,7 +16,7 @@ from riskmin.hypotheses.predictor import Predictor
 from riskmin.hypotheses.representation import Columns, represent, spread_rows
 from riskmin.losses import Hinge, Logistic, Loss, PiecewiseLoss, Squared, resolve_loss
 from riskmin.penalties import Firth, Penalty
-from riskmin.problem import Certificate, Fit, Problem, Stop
+from riskmin.problem import Certificate, Fit, Problem, Stop, certify
 from riskmin.problem.certificate import worst
 from riskmin.selection.task import Task
 from riskmin.solvers.certified import solve
@@ -124,6 +124,17 @@ def separation_error(
     )
 
 
+def _no_worse_than_constant(problem: Problem, fit: Fit, certificate: Certificate) -> tuple[Fit, Certificate]:
+    """Return the intercept alone in place of a fit that rounding has ruined."""
+    null = problem.null_fit()
+    if (
+        certificate.primal <= 2 * problem.weights @ problem.loss.value(problem.y, null.scores)
+        or problem.firth
+    ):
+        return fit, certificate
+    return replace(null, steps=fit.steps), replace(certify(problem, null, 0.0), status="stopped")
+
+
 class Learner:
     """`weights` override the data's own for scaling and gamma, which `SVC` keeps free of class weights."""
 
@@ -153,13 +164,23 @@ class Learner:
 
     def template(self, weights: Array) -> Problem:
         """Return what all subproblems share when the rows have these weights."""
-        strengths = scales = None
+        strengths = scales = center = None
         if isinstance(self.representation, Columns):
-            scales = self.representation.scales_for(weights)
+            scales, center = self.representation.scales_for(weights), self.representation.center
             strengths = self.representation.strengths(scales)
         total, firth = float(weights.sum()), isinstance(self.settings.penalty, Firth)
         space, loss = self.representation.space, self.task.solver_loss
-        return Problem(space, self.data.y, weights / total, loss, 1.0, strengths, scales, total, firth)
+        return Problem(
+            space, self.data.y, weights / total, loss, 1.0, strengths, scales, total, firth, center
+        )
+
+    def part(self, template: Problem, index: int) -> tuple[Problem, Array | None]:
+        """Return a subproblem on its own rows, and those rows if they are not all."""
+        target, rows = self.task.part(self.data.y, index)
+        if rows is None:
+            return replace(template, y=target), None
+        space, weights = template.space.take(rows), template.weights[rows]
+        return replace(template, space=space, y=target[rows], weights=weights), rows
 
     def masked(self, template: Problem, index: int) -> Problem:
         """Return a subproblem on all rows, where those of other classes have no weight but get scores.
@@ -186,12 +207,7 @@ class Learner:
         polish = self.parts == 1 or len(self.data.y) <= 2000
 
         def solve_part(index: int) -> tuple[Solved, Array | None]:
-            target, rows = self.task.part(self.data.y, index)
-            problem = replace(template, y=target)
-            if rows is not None:
-                problem = replace(
-                    problem, space=problem.space.take(rows), y=target[rows], weights=problem.weights[rows]
-                )
+            problem, rows = self.part(template, index)
             first = None if start is None else Fit(start[index], problem.space.multiply(start[index]))
             try:
                 if method is None:
@@ -200,6 +216,8 @@ class Learner:
                     problem, fit, certificate = method(problem, self.settings.stop)
             except SeparationError as error:
                 raise self._in_callers_terms(error, rows) from None
+            if certificate.status == "stopped" and method is None:
+                fit, certificate = _no_worse_than_constant(problem, fit, certificate)
             # Neither the solver's caches nor this subproblem's copy of the rows may outlive it.
             return (replace(problem, space=template.space), replace(fit, memory=None), certificate), rows
 

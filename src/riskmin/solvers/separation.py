@@ -20,7 +20,7 @@ _VANISHED = 1e-7
 _LARGEST = 2**27  # Values of the constraints that are held at once.
 
 
-def _constraints(problem: Problem, columns: Array, slopes: Array) -> tuple[Array, Array, Array]:
+def _constraints(problem: Problem, columns: Array, slopes: Array, least: float) -> tuple[Array, Array, Array]:
     """Return each margin as a row of multipliers of d, the row it belongs to, and whether it is suspect."""
     values, rows = problem.design.select(columns).dense(), np.arange(len(problem.y))
     if problem.outputs == 1:
@@ -29,12 +29,12 @@ def _constraints(problem: Problem, columns: Array, slopes: Array) -> tuple[Array
         return (
             values * np.where(signs == 0, 1, signs)[:, None],
             rows,
-            (signs != 0) & (np.abs(slopes) < _VANISHED),
+            (signs != 0) & (np.abs(slopes) < least),
         )
     rows, rivals = np.nonzero(problem.y == 0)
     contrasts = problem.y[rows] - np.eye(problem.outputs)[rivals]
     margins = (values[rows][:, :, None] * contrasts[:, None, :]).reshape(len(rows), -1)
-    return margins, rows, slopes[rows, rivals] < _VANISHED
+    return margins, rows, slopes[rows, rivals] < least
 
 
 def _separated(margins: Array, guess: Array) -> Array:
@@ -83,13 +83,15 @@ def check_separation(problem: Problem, fit: Fit) -> None:
     if problem.loss.task == "regression":
         slopes = slopes / np.average(problem.y, weights=problem.weights)
     slopes = (slopes.T * np.minimum(1, 1e3 * problem.weights / problem.weights.max())).T
-    if np.abs(slopes).min() >= _VANISHED:
+    # Only a wholly unpenalized fit runs to machine precision. More suspects cost time, never correctness.
+    least = _VANISHED if np.count_nonzero(columns) == problem.design.shape[1] - 1 else 1e-2
+    if np.abs(slopes).min() >= least:
         return
     if len(slopes) * len(columns) * problem.outputs**2 > _LARGEST:
         if np.abs(slopes).max() < _VANISHED:
             raise SeparationError("", (columns[columns > 0] - 1).tolist(), range(len(slopes)))
         return
-    margins, rows, suspect = _constraints(problem, columns, slopes)
+    margins, rows, suspect = _constraints(problem, columns, slopes, least)
     if not suspect.any():
         return
     norms = column_norms(margins)

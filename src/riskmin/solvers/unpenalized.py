@@ -89,14 +89,15 @@ def unpenalized(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit
     root = triangle(DenseDesign(columns, False), weights)
     norms = np.sqrt(design.sizes[1:]) if design.intercept else column_norms(root)
     values, vectors = row_space(root / norms)
-    vectors = vectors[values > 1e-13] * root.any(axis=0)
-    mixing = (vectors / norms).T / values[values > 1e-13]
+    real = values > 1e-13 + np.abs(vectors) @ (problem.rounding()[1:] / norms * root.any(axis=0))
+    vectors = vectors[real] * root.any(axis=0)
+    mixing = (vectors / norms).T / values[real]
     orthonormal = DenseDesign(
         np.column_stack([np.full(rows, float(design.intercept)), columns @ mixing]), design.intercept
     )
     size = orthonormal.shape[1]
     strengths = Strengths(np.zeros(size), np.eye(1, size)[0] * (not design.intercept))
-    inner = replace(problem, space=orthonormal, strengths=strengths, alpha=1.0, scales=None)
+    inner = replace(problem, space=orthonormal, strengths=strengths, alpha=1.0, scales=None, center=None)
     fit = solver(inner, inner.null_fit(), stop)
     slopes = mixing @ fit.coefficients[1:]
     theta = np.concatenate([[fit.coefficients[0] - means @ slopes], slopes])
