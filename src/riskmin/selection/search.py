@@ -113,7 +113,7 @@ def _waves(entries: list[tuple[int, Hypothesis, Data]]) -> Iterator[list[tuple[i
     wave: list[tuple[int, Hypothesis, Data]] = []
     held = 0
     for entry in entries:
-        size = 8 * len(entry[2].y) ** 2 if uses_kernel(entry[1]) else 0
+        size = 12 * len(entry[2].y) ** 2 if uses_kernel(entry[1]) else 0
         if wave and (held + size > gram.KERNEL_MEMORY or not size or not held):
             yield wave
             wave, held = [], 0

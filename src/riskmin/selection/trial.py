@@ -1,38 +1,21 @@
 """One hypothesis in a search: its paths through the folds, advanced a stretch of alphas at a time."""
 
-from dataclasses import replace
 
 import numpy as np
 
-from riskmin._threads import slices
+from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
 from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import Linear
-from riskmin.problem import Problem, Stop
+from riskmin.problem import Stop
 from riskmin.selection.curve import Curve, Metrics, fold_scores, stacked_losses
 from riskmin.selection.folds import Fold
+from riskmin.selection.lane import Lane, Part, side_by_side
 from riskmin.selection.learner import Learner
 from riskmin.selection.leave_one_out import LeaveOneOut
-from riskmin.solvers.paths import Path, Stretch, Whole
+from riskmin.solvers.paths import Whole
 
 _SCORES_AT_ONCE = 2**21
-
-
-class _OneSided:
-    """The path of a pair of classes of which a fold has one or none: it always says that one."""
-
-    def __init__(self, problem: Problem, held_out: Array) -> None:
-        self.scores = np.full(len(held_out), np.sign(problem.weights @ problem.y))
-
-    def advance(self, alphas: Array, stop: Stop) -> Stretch:
-        return Stretch(np.tile(self.scores, (len(alphas), 1)), None)
-
-
-def _side_by_side(scores: list[Array]) -> Array:
-    """Return subproblems' scores as one array with the axes alpha, row and output."""
-    if len(scores) == 1:
-        return scores[0] if scores[0].ndim == 3 else scores[0][:, :, None]
-    return np.stack(scores, axis=2)
 
 
 class Trial:
@@ -44,21 +27,16 @@ class Trial:
     def __init__(
         self, learner: Learner, entry: int, metrics: Metrics, alphas: Array, folds: list[Fold] | None
     ) -> None:
-        self.learner, self.entry, self.metrics, self.alphas, self.folds = (
-            learner,
-            entry,
-            metrics,
-            alphas,
-            folds,
-        )
+        self.learner, self.entry, self.metrics = learner, entry, metrics
+        self.alphas, self.folds = alphas, folds
         data, space = learner.data, learner.representation.space
         self.stop = Stop(10 * learner.settings.stop.tolerance, learner.settings.stop.deadline)
         self.template = learner.template(data.weights).at(float(alphas[-1]))
         self.scored = 1 if folds is None else len(folds)
         self.lanes = self.scored + isinstance(learner.representation.hypothesis, Linear)
-        self.paths: dict[int, list[Path]] = {}
+        self.paths: dict[int, Lane] = {}
         self.alone: list[LeaveOneOut] = []
-        self.wholes: list[Whole] = []
+        self.parts: list[Part] = []
         self.scores = np.zeros((3, len(alphas), len(data.y) if folds is None else len(folds)))
         self.coefficients: list[Array] = []
         self.done = 0
@@ -66,35 +44,34 @@ class Trial:
 
     def prepare(self) -> None:
         """Do the work that all lanes share."""
-        problems = [self.learner.masked(self.template, index) for index in range(self.learner.parts)]
+        learner, space = self.learner, self.template.space
         if self.folds is None:
-            self.alone = [LeaveOneOut(problem) for problem in problems]
-        if self.folds is not None or self.lanes > 1:
-            self.wholes = [Whole(problem, self.stop.tolerance) for problem in problems]
-        space = self.template.space
-        if isinstance(space, Gram) and space.stored is None:
-            space.memory //= self.lanes * self.learner.parts  # Each path then keeps rows of its own.
+            self.alone = [LeaveOneOut(learner.masked(self.template, index)) for index in range(learner.parts)]
+            if self.lanes == 1:
+                return
+
+        def share(index: int) -> Part:
+            problem, rows = learner.part(self.template, index)
+            if isinstance(space, Gram) and rows is not None:
+                problem.gram.memory = space.memory // learner.parts
+            return Part(Whole(problem, self.stop.tolerance), rows)
+
+        self.parts = parallel_map(share, range(learner.parts), worthwhile=len(learner.task.pairs) > 1)
+        for gram in {part.whole.problem.space for part in self.parts}:
+            if isinstance(gram, Gram) and gram.stored is None:  # Each path then keeps rows of its own.
+                gram.memory //= self.lanes * (learner.parts if gram is space else 1)
 
     @property
     def is_cheap(self) -> bool:
         """Whether the whole path costs little more than its first step."""
-        return self.alone[0].closed if self.alone else self.wholes[0].sums is not None
+        return self.alone[0].closed if self.alone else self.parts[0].whole.sums is not None
 
-    def _start(self, lane: int) -> list[Path]:
-        data, template, held_out = self.learner.data, self.template, np.zeros(0, int)
-        if self.folds is not None and lane < self.scored:
-            train, held_out = self.folds[lane]
-            template = self.learner.template(data.weights * np.bincount(train, minlength=len(data.y)))
-        paths: list[Path] = []
-        for index, whole in enumerate(self.wholes):
-            problem = self.learner.masked(template, index)
-            if self.learner.task.pairs and len(np.unique(problem.y[problem.weights > 0])) < 2:
-                paths.append(_OneSided(problem, held_out))
-            else:
-                paths.append(
-                    whole.path(replace(problem, alpha=whole.problem.alpha), held_out, lane == self.scored)
-                )
-        return paths
+    def _start(self, lane: int) -> Lane:
+        if self.folds is None or lane == self.scored:
+            return Lane(self.learner.task, self.parts, self.template, None)
+        (train, held_out), weights = self.folds[lane], self.learner.data.weights
+        template = self.learner.template(weights * np.bincount(train, minlength=len(weights)))
+        return Lane(self.learner.task, self.parts, template, held_out)
 
     def advance(self, lane: int, count: int) -> None:
         """Take one lane through the next `count` alphas."""
@@ -104,7 +81,7 @@ class Trial:
             self.scores[:, self.done : self.done + count],
         )
         if self.folds is None and lane == 0:
-            raw = _side_by_side([path.scores(alphas, self.stop) for path in self.alone])
+            raw = side_by_side([path.scores(alphas, self.stop) for path in self.alone])
             for which, metric in enumerate(self.metrics):
                 first = self.metrics.index(metric)
                 if first < which:
@@ -117,14 +94,11 @@ class Trial:
         if lane not in self.paths:
             self.paths[lane] = self._start(lane)
         if self.folds is None or lane == self.scored:
-            parts = [path.advance(alphas, self.stop).coefficients for path in self.paths[lane]]
-            self.coefficients.append(np.stack([part for part in parts if part is not None], axis=1))
+            self.coefficients.append(np.stack(self.paths[lane].coefficients(alphas, self.stop), axis=1))
         else:
             rows = self.folds[lane][1]
-            for piece in slices(len(alphas), _SCORES_AT_ONCE // (len(rows) * len(self.wholes))):
-                raw = _side_by_side(
-                    [path.advance(alphas[piece], self.stop).scores for path in self.paths[lane]]
-                )
+            for piece in slices(len(alphas), _SCORES_AT_ONCE // (len(rows) * len(self.parts))):
+                raw = self.paths[lane].scores(alphas[piece], self.stop)
                 out[:, piece, lane] = fold_scores(task, self.metrics, data.y[rows], raw, data.weights[rows])
         if self.done + count >= len(self.alphas):
             del self.paths[lane]

@@ -15,7 +15,10 @@ from riskmin.losses import Box, PiecewiseLoss
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.newton import newton
 
-TUNE = {"cold": 1.0, "warm": 0.1, "shrink": 0.3, "inner": 0.3}
+# Each was chosen for the fewest Newton steps over hinge, quantile and SVR problems.
+_WARM_WIDTH = 0.1  # The first width from a warm start, as a share of the natural one.
+_SHRINKAGE = 0.35  # What a round that gains too little multiplies the width by.
+_INNER_SHARE = 0.3  # A round's tolerance, as a share of the gap.
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,7 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
         return replace(start, dual=np.zeros(len(weights)))
     natural = natural or 1e-3 * float(np.abs(box.target).max())
     fit, u = start, np.zeros(len(weights)) if start.dual is None else start.dual
-    width = natural * (
-        TUNE["cold"] if start.dual is None else TUNE["warm"] * min(1.0, (stop.tolerance / 1e-3) ** 0.25)
-    )
+    width = natural * (1 if start.dual is None else _WARM_WIDTH * min(1.0, (stop.tolerance / 1e-3) ** 0.25))
     width = max(width, widened)
     penalty, gap, least, stalls = problem.penalty(), 0.1 if start.dual is None else 0.01, np.inf, 0
     floor = 1e-10 * float(weights @ box.evaluate(start.scores).values)
@@ -73,7 +74,7 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
             smooth,
             fit,
             stop._replace(
-                tolerance=max(min(gap if gap < 0.5 else slack / initial, 0.1) * TUNE["inner"], 1e-15),
+                tolerance=max(min(gap if gap < 0.5 else slack / initial, 0.1) * _INNER_SHARE, 1e-15),
                 brief=False,
             ),
         )
@@ -90,5 +91,5 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
         if gap <= 0.7 * stop.tolerance or stalls > (2 if least < 1e-10 else 15) or stop.expired(fit.steps):
             break
         if gap > 0.05 * previous and (gap < 0.5 or slack > 0.3 * last_slack):
-            width = max(width * TUNE["shrink"], 1e-9 * natural)
+            width = max(width * _SHRINKAGE, 1e-9 * natural)
     return replace(fit, dual=u)
