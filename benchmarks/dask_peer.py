@@ -129,7 +129,8 @@ def main() -> None:
     for penalty, peer in launch(arguments.peer_python, goals).items():
         for name, result in (("riskmin", own[penalty]), ("dask-ml", peer)):
             print(
-                f"{penalty} {name} {result['seconds']:7.2f} s  objective {result['objective']:.8f}  {result['how']}"
+                f"{penalty} {name} {result['seconds']:7.2f} s  "
+                f"objective {result['objective']:.8f}  {result['how']}"
             )
         short = "" if peer["objective"] <= goals[penalty] else ", and dask-ml did not reach the objective"
         print(f"{penalty} ratio   {peer['seconds'] / own[penalty]['seconds']:7.1f}×{short}")

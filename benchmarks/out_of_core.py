@@ -80,7 +80,8 @@ def main() -> None:
         restarted = {pid for pid, _ in before.values()} != {pid for pid, _ in after.values()}
         print(
             f"peak memory: workers {' and '.join(f'{peak:.0f}' for _, peak in after.values())} MB, "
-            f"client with scheduler {peak_megabytes()[1]:.0f} MB; workers {'WERE' if restarted else 'not'} restarted"
+            f"client with scheduler {peak_megabytes()[1]:.0f} MB; "
+            f"workers {'WERE' if restarted else 'not'} restarted"
         )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -58,4 +59,8 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Any]:
             raise RiskminError(
                 "Workers died repeatedly on one task, most likely out of memory: "
                 "give them more, or make the partitions smaller."
+            ) from None
+        except CancelledError:
+            raise RiskminError(
+                f"The scheduler at {address!r} dropped the work: check that it runs."
             ) from None

@@ -32,7 +32,9 @@ class _Parcel:
         self.content = content
 
 
-def _task(function: Callable[[Any, Any], Any], shared: _Parcel, item: _Parcel) -> Any:
+def _task(function: Callable[[Any, Any], Any], shared: Any, item: _Parcel) -> Any:
+    if not isinstance(shared, _Parcel):  # With a cluster of one thread, joblib runs the task here.
+        shared = shared.result()
     # The cluster is full already, so nothing inside a task spreads again.
     with joblib.parallel_config(backend="sequential"), thread_budget(1):
         return function(shared.content, item.content)
@@ -45,7 +47,7 @@ def spread(
     sent = dask_client().scatter(_Parcel(shared), broadcast=True, hash=False)
     tasks = (joblib.delayed(_task)(function, sent, _Parcel(item)) for item in items)
     results = []
-    for result in joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all")(tasks):
+    for result in joblib.Parallel(n_jobs=-1, batch_size=1, pre_dispatch="all", return_as="generator")(tasks):
         results.append(result)
         finished()
     return results
