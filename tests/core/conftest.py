@@ -11,3 +11,8 @@ def no_numerical_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         warnings.simplefilter("error", RuntimeWarning)
         yield
+
+
+@pytest.fixture
+def may_stop(no_numerical_warnings):
+    warnings.simplefilter("ignore", ConvergenceWarning)

@@ -109,3 +109,12 @@ def test_a_path_that_ends_at_zero_keeps_its_penalty_until_then():
     X = X[:, [0, 0, 1]]
     path = rm.ERMClassifierCV(alphas=[1.0, 0], tol=1e-10).fit(X, y).coef_path_
     assert_allclose(path, [rm.ERMClassifier(alpha=alpha).fit(X, y).coef_[0] for alpha in (1.0, 0)], atol=1e-4)
+
+
+def test_the_epsilon_insensitive_dual_stays_balanced():
+    X, y, _ = sample("epsilon_insensitive", 15, 2, seed=5)
+    for row in (6, 9):
+        weights = np.random.default_rng(0).uniform(0.5, 2, 15)
+        cost = 1 / (0.3 * weights.sum())
+        weights[row] = 0
+        assert abs(rm.SVR(gamma=0.3, epsilon=0.3, C=cost).fit(X, y, weights).dual_coef_.sum()) < 1e-12

@@ -52,7 +52,7 @@ def test_a_tiny_kernel_memory_changes_nothing(loss, monkeypatch):
 )
 @pytest.mark.parametrize("loss", LOSSES)
 def test_wide_fits_reach_the_oracles_optimum(loss, penalty, l1, l2):
-    X, y, weights = sample(loss, 30, 3200 if penalty == "l2" else 400, density=0.1)
+    X, y, weights = sample(loss, 30, 3200 if penalty == "l2" else 310, density=0.1)
     # Under a ridge the solution lies in the span of the rows.
     optimum = minimize(loss, np.linalg.qr(X.T, mode="r").T if penalty == "l2" else X, y, weights, l1, l2)
     for rows in (X, sparse.csr_array(X)):

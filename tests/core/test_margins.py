@@ -27,7 +27,7 @@ def test_the_maximal_margin_of_the_irises(unit, offset):
         model = rm.SVC(kernel="linear", **arguments).fit(IRIS[0][:100] * unit + offset, IRIS[1][:100])
         assert_allclose(model.margin_ / unit, 0.8175557693, rtol=1e-8)
         assert model.support_.tolist() == [23, 41, 98]
-        assert model.C_ == np.inf and model.budget_ < 1e-8
+        assert np.inf == model.C_ and model.budget_ < 1e-8
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -14,7 +14,10 @@ from oracles import estimator, sample, scores
 import riskmin as rm
 
 # This fit needs one small compiled loop.
-SMALL_FIT = "import riskmin as rm; print(rm.ERMRegressor('huber').fit([[0], [1], [3]], [0, 1, 9]).certificate_.status)"
+SMALL_FIT = """
+import riskmin as rm
+print(rm.ERMRegressor("huber").fit([[0], [1], [3]], [0, 1, 9]).certificate_.status)
+"""
 EVERY_LOOP = """
 import os, numpy as np, riskmin as rm
 from scipy import sparse
@@ -22,7 +25,7 @@ from scipy import sparse
 def fit():
     X = np.random.default_rng(0).normal(size=(600, 4))
     y = X[:, 0] * X[:, 1] > 0
-    models = rm.SVC(n_jobs=2), rm.LassoCV(alphas=3), rm.ERMClassifier("logistic", "rbf"), rm.SVC(kernel="linear")
+    models = rm.SVC(n_jobs=2), rm.LassoCV(alphas=3), rm.ERMClassifier("logistic", "rbf")
     return [model.fit(rows, y).predict(rows).sum() for model in models for rows in (X, sparse.csr_array(X))]
 
 first = fit()

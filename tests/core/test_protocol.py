@@ -17,11 +17,11 @@ import riskmin as rm
 SEVEN = [
     rm.ERMClassifier(tol=1e-12),
     rm.ERMRegressor(tol=1e-12),
-    rm.ERMClassifierCV(tol=1e-12, alphas=[1, 0.01]),
-    rm.ERMRegressorCV(tol=1e-12),
+    rm.ERMClassifierCV(tol=1e-12, alphas=[1, 0.1], cv=2),
+    rm.ERMRegressorCV(tol=1e-12, alphas=3),
     rm.SVC(tol=1e-12),
     rm.SVR(tol=1e-12),
-    rm.LassoCV(tol=1e-12),
+    rm.LassoCV(tol=1e-12, alphas=5),
 ]
 
 

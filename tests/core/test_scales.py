@@ -64,7 +64,9 @@ def test_an_offset_in_the_columns_changes_nothing(loss, hypothesis, penalty):
     plain, odd = (
         estimator(loss, hypothesis=hypothesis, penalty=penalty, **RAW).fit(rows, y) for rows in (X, far)
     )
-    assert_allclose(scores(odd, far), scores(plain, X), atol=1e-5)
+    change = scores(odd, far) - scores(plain, X)
+    # A shift of all the multinomial's scores together means nothing.
+    assert_allclose(np.diff(change) if loss == "multinomial" else change, 0, atol=1e-5)
 
 
 @pytest.mark.parametrize(("hypothesis", "penalty"), MODELS[:4])
@@ -146,7 +148,7 @@ def test_a_poisson_step_does_not_overflow(reach, counts):
     assert_allclose(model.predict(X[1:3]), np.reshape(counts, (2, 2)).mean(axis=1), rtol=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.usefixtures("may_stop")
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "logistic", "epsilon_insensitive"])
 def test_bad_scaling_ends_with_a_true_certificate(loss):
     X, y = np.column_stack([1e6 * np.arange(1, 7), [0, 1, 0, 1, 1, 0]]), np.array([0, 1, 0, 1, 0, 1])
@@ -172,7 +174,7 @@ def test_a_large_cost_on_data_that_can_be_fitted_exactly(loss, shape, alpha):
     assert_allclose(model.certificate_.primal / alpha, limit, rtol=2e-3)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.usefixtures("may_stop")
 @pytest.mark.parametrize("loss", ["pinball", "hinge", "logistic"])
 def test_a_kernel_that_rounding_ruins_is_never_called_optimal_wrongly(loss):
     X, y, _ = sample(loss, 12, 1)

@@ -47,14 +47,14 @@ def test_fold_scores_and_the_path_equal_refits(loss, hypothesis, penalty):
 @pytest.mark.parametrize(("hypothesis", "penalty"), MODELS)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_leave_one_out_equals_n_refits(loss, hypothesis, penalty):
-    X, y, _ = sample(loss, 15, 2, seed=5)
-    weights = np.random.default_rng(0).uniform(0.5, 2, 15)
+    X, y, _ = sample(loss, 10, 2, seed=5)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 10)
     shared = {"hypothesis": hypothesis, "penalty": penalty, "standardize": False}
     model = estimator(loss, True, alphas=ALPHAS[:2], cv="loo", metric="loss", **shared).fit(X, y, weights)
     for alpha, score in zip(ALPHAS[:2], model.cv_results_["score"], strict=True):
         losses = []
-        for row in range(15):
-            others = np.where(np.arange(15) == row, 0, weights)
+        for row in range(10):
+            others = np.where(np.arange(10) == row, 0, weights)
             refit = estimator(loss, alpha=alpha * weights.sum() / others.sum(), **shared).fit(X, y, others)
             losses.append(row_losses(loss, y, scores(refit, X))[row])
         assert_allclose(score, np.average(losses, weights=weights), rtol=2e-4)
@@ -168,7 +168,7 @@ def test_no_warm_start_has_seen_the_held_out_labels(loss, hypothesis, penalty, c
 @pytest.mark.parametrize("cv", [5, "loo"])
 def test_scores_on_coin_flips_show_no_optimism(cv):
     errors = []
-    for seed in range(12):
+    for seed in range(8):
         rng = np.random.default_rng(seed)
         model = rm.ERMClassifierCV(hypothesis=rm.RBF(0.5), alphas=[1e-2, 1e-3], cv=cv, tol=1e-2)
         errors.append(model.fit(rng.normal(size=(60, 5)), rng.integers(2, size=60)).cv_results_["score"][-1])

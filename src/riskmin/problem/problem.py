@@ -53,7 +53,7 @@ class Problem:
         return 1 if self.y.ndim == 1 else int(self.y.shape[1])
 
     def rounding(self) -> Array:
-        """Return the error that each column's offset left in the caller's values: less tells nothing apart."""
+        """Return the error that each column's offset may have left in the caller's values."""
         if self.center is None or len(self.center) != self.space.shape[1] - 1:
             return np.zeros(self.space.shape[1])
         return np.append(0.0, 2e-16 * np.abs(self.center))

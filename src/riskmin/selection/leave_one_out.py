@@ -90,7 +90,7 @@ def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
     slopes = problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
     matters = np.asarray(problem.weighted(slopes).reshape(len(slopes), -1).any(axis=1))
     kinked = box is not None and box.quadratic == 0 and problem.space.intercept
-    scores = fit.scores.copy()
+    scores, constant = fit.scores.copy(), problem.null_fit().scores
 
     def refit(rows: slice) -> None:
         for row in range(rows.start, rows.stop):
@@ -104,7 +104,10 @@ def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
             ):
                 scores[row] = problem.y[weights > 0][0]
                 continue
-            if matters[row] and not stop.expired():
+            if matters[row] and stop.expired():  # Its score in the full fit would flatter this alpha.
+                scores[row] = constant[row]
+                continue
+            if matters[row]:
                 start = _without(others, fit, row) if solver is smo else replace(fit, memory=None)
                 result = solver(others, start, stop)
             scores[row] = result.scores[row] + (
@@ -132,6 +135,8 @@ class LeaveOneOut:
             space.store(np.float64)
 
     def scores(self, alphas: Array, stop: Stop) -> Array:
+        if stop.expired():
+            return np.repeat(self.problem.null_fit().scores[None], len(alphas), axis=0)
         if self.closed and (scores := _closed_form(self.problem, alphas)) is not None:
             return scores
         found, stop = [], stop._replace(tolerance=min(stop.tolerance, 1e-8))
