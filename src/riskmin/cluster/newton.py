@@ -21,6 +21,7 @@ from riskmin.solvers.quadratic import Model, dense_step
 
 _LADDER = 2.5 ** np.arange(-10.0, 0)
 _MOST_STEPS = 300
+_SLOW = 0.2  # A step that gains more than this share of the last one's gain calls for a new Hessian.
 
 
 class Point(NamedTuple):
@@ -135,7 +136,7 @@ class Newton:
                     return True
                 if not for_proof or stalls > 3 or gain <= 0 or self._penalty_slack(here) <= 0.3 * wanted:
                     return True
-            there = yield from self._search(here, step, gain, self.exact or gain > 0.03 * last_gain)
+            there = yield from self._search(here, step, gain, self.exact or gain > _SLOW * last_gain)
             if there is None:
                 return False
             stalls = stalls + 1 if there.objective >= here.objective - 1e-15 * scale else 0
