@@ -33,6 +33,10 @@ def classifier():
     return rm.ERMClassifierCV(alphas=[0.1, 0.003], cv=3, n_jobs=1)
 
 
+def untuned():
+    return rm.ERMClassifier(n_jobs=1)
+
+
 def lasso():
     return rm.ERMRegressorCV(penalty="l1", alphas=[0.3, 0.1, 0.01], cv=3, n_jobs=1)
 
@@ -52,7 +56,7 @@ def grouped(generator, rows):
     groups = np.arange(rows) // GROUP_SIZE
     shared = generator.normal(size=(groups[-1] + 1, len(SLOPES) + 1))[groups]
     columns = 0.9 * shared + 0.44 * generator.normal(size=shared.shape)
-    return columns[:, 1:], (columns[:, 1:] @ SLOPES + 0.9 * columns[:, 0] > 0) * 1, groups
+    return columns[:, 1:], columns[:, 1:] @ SLOPES + columns[:, 0], groups
 
 
 @dataclass(frozen=True)
@@ -65,12 +69,12 @@ class Case:
 CASES = {
     **{f"classifier-{rows}": Case(classifier, labels, rows) for rows in (60, 300, 2000)},
     **{f"lasso-{rows}": Case(lasso, numbers, rows) for rows in (60, 300, 2000)},
-    "rare-errors": Case(classifier, partial(labels, strength=40.0), 300),
-    "minority": Case(classifier, partial(labels, strength=1.5, shift=-3.0), 300),
-    "groups": Case(classifier, grouped, 300),
+    "rare-errors": Case(untuned, partial(labels, strength=40.0), 300),
+    "minority": Case(untuned, partial(labels, strength=1.5, shift=-3.0), 300),
+    "groups": Case(lasso, grouped, 300),
 }
 TIES = {
-    "tie-classifier": Case(partial(rm.ERMClassifier, n_jobs=1), labels, 200),
+    "tie-classifier": Case(untuned, labels, 200),
     "tie-lasso": Case(lasso, numbers, 200),
 }
 
@@ -85,7 +89,7 @@ def one_data_set(case, generator):
     result = rm.assess(case.learner(), X, y, groups=groups, n_jobs=1)
 
     def fit(rows):
-        return case.learner().fit(X[rows], y[rows], groups=None if groups is None else groups[rows])
+        return case.learner().fit(X[rows], y[rows], **({} if groups is None else {"groups": groups[rows]}))
 
     # The rows come in random order, and a tenth of them holds whole groups.
     folds = [risk_of(fit(train), X[test], y[test]) for train, test in KFold(FOLDS).split(X)]
