@@ -55,6 +55,9 @@ def main() -> None:
     files = math.ceil(arguments.times * 2 * limit / (8 * COLUMNS * FILE_ROWS))
     # Libraries take about half of so small a limit. Dask still kills a worker at 95% of it.
     dask.config.set({f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause")})
+    # A worker reads one file at a time, and keeps it to itself.
+    dask.config.set({"distributed.scheduler.worker-saturation": 1.0})
+    dask.config.set({"distributed.scheduler.work-stealing": False})
     with (
         tempfile.TemporaryDirectory(dir=arguments.folder) as folder,
         local_cluster(2, memory_limit=limit) as cluster,
