@@ -33,7 +33,7 @@ class Curvature(NamedTuple):
     def hessian(self, design: Design, entries: Array) -> Array:
         """Return the Hessian in some entries of the flattened coefficients, given in increasing order."""
         if self.values.ndim == 1:
-            return design.select(entries).gram(self.weights * self.values)
+            return design.gram_of(entries, self.weights * self.values)
         columns, outputs = np.divmod(entries, self.values.shape[1])
         distinct, places = np.unique(columns, return_inverse=True)
         narrow, used = design.select(distinct), np.flatnonzero(self.weights)

@@ -13,6 +13,7 @@ import numpy as np
 from riskmin._types import Array
 from riskmin.losses import Box, PiecewiseLoss
 from riskmin.problem import Fit, Problem, Stop
+from riskmin.problem.dual_point import pseudo_solve
 from riskmin.solvers.newton import newton
 
 # Each was chosen for the fewest Newton steps over hinge, quantile and SVR problems.
@@ -45,51 +46,70 @@ def _widening(problem: Problem, start: Fit) -> float:
     return width if interior else 0.0
 
 
+def _natural_width(box: Box, scores: Array, weights: Array) -> float:
+    """Return the width at which a typical row's residual just takes its slope across the box.
+
+    A model that interpolates has no residuals, so the spread of the targets sets a floor.
+    """
+    shares = weights / weights.sum()
+    distances = np.abs(scores - box.target) + 1e-2 * np.abs(box.target - shares @ box.target)
+    return float(shares @ (distances / (box.high - box.low)))
+
+
+def _sharpened(problem: Problem, box: Box, fit: Fit) -> Array:
+    """Return slopes that balance an L1 penalty to the last digit.
+
+    A slope is a residual over the width, which magnifies rounding. So one more Newton step is applied to the
+    slopes themselves.
+    """
+    design, penalty, theta, local = problem.design, problem.penalty(), fit.coefficients, fit.memory.local
+    entries = np.flatnonzero((theta != 0) | (penalty.l1 == 0))
+    if not penalty.l1.any() or len(entries) > 1000:
+        return np.asarray(local.gradient)
+    excess = design.transposed(problem.weighted(local.gradient)) + penalty.l1 * np.sign(theta) + penalty.l2 * theta
+    hessian = design.gram_of(entries, problem.weighted(local.curvature)) + np.diag(penalty.l2[entries])
+    step = np.zeros(len(theta))
+    step[entries] = pseudo_solve(hessian, excess[entries])
+    return np.asarray(np.clip(local.gradient - local.curvature * design.multiply(step), box.low, box.high))
+
+
 def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Run rounds until the slopes and the scores agree to the tolerance."""
-    box, weights = problem.box(), problem.weights
+    box, weights, penalty = problem.box(), problem.weights, problem.penalty()
     assert box is not None
-    # At this width, a typical row's residual just takes its slope across the box.
-    natural = float(weights @ (np.abs(start.scores - box.target) / (box.high - box.low)) / weights.sum())
-    widened = _widening(problem, start)
+    natural, widened = _natural_width(box, start.scores, weights), _widening(problem, start)
     if max(natural, 0.01 * widened) <= box.quadratic and box.quadratic > 0:
         return newton(problem, start, stop)
-    if natural == 0 and box.quadratic == 0 and not start.coefficients[1:].any():
+    if natural == 0:  # The start fits a constant target exactly.
         return replace(start, dual=np.zeros(len(weights)))
-    natural = natural or 1e-3 * float(np.abs(box.target).max())
-    fit, u = start, np.zeros(len(weights)) if start.dual is None else start.dual
-    width = natural * (1 if start.dual is None else _WARM_WIDTH * min(1.0, (stop.tolerance / 1e-3) ** 0.25))
-    width = max(width, widened)
-    penalty, gap, least, stalls = problem.penalty(), 0.1 if start.dual is None else 0.01, np.inf, 0
-    floor = 1e-10 * float(weights @ box.evaluate(start.scores).values)
+    if start.dual is None:
+        u, width, gap = np.zeros(len(weights)), natural, 0.1
+    else:
+        u, width, gap = start.dual, natural * _WARM_WIDTH * min(1.0, (stop.tolerance / 1e-3) ** 0.25), 0.01
+    fit, width, least, stalls = start, max(width, widened), np.inf, 0
+    slack = initial = float(weights @ box.evaluate(start.scores).values) or 1.0
 
-    def disagreement(fit: Fit) -> float:
+    def disagreement(fit: Fit) -> tuple[float, float]:
+        """Return the part of the gap that a round cannot close, and its share of the objective."""
         primal = weights @ box.evaluate(fit.scores).values + penalty.value(fit.coefficients)
-        return float(weights @ box.slack(fit.scores, fit.memory.local.gradient) / max(primal, floor, 1e-300))
+        slack = float(weights @ box.slack(fit.scores, fit.memory.local.gradient))
+        return slack, slack / max(float(primal), 1e-10 * initial)
 
-    slack = initial = 1e10 * floor or 1.0
     for _ in range(25 if stop.brief else 200):
-        smooth = replace(problem, loss=_Smoothed(box.smoothed(width, u)))
-        fit = newton(
-            smooth,
-            fit,
-            stop._replace(
-                tolerance=max(min(gap if gap < 0.5 else slack / initial, 0.1) * _INNER_SHARE, 1e-15),
-                brief=False,
-            ),
-        )
-        previous, gap = gap, disagreement(fit)
+        smooth, last_gap, last_slack = replace(problem, loss=_Smoothed(box.smoothed(width, u))), gap, slack
         # Under a weak penalty the relative gap stays near 1 while the slack falls by many decades.
-        last_slack, slack = slack, float(weights @ box.slack(fit.scores, fit.memory.local.gradient))
+        inner = max(min(gap if gap < 0.5 else slack / initial, 0.1) * _INNER_SHARE, 1e-15)
+        fit = newton(smooth, fit, stop._replace(tolerance=inner, brief=False))
+        slack, gap = disagreement(fit)
         if gap <= 0.7 * stop.tolerance:
             # The slopes are a dual point only once the smooth problem is solved exactly.
             fit = newton(smooth, fit, stop._replace(tolerance=max(stop.tolerance**3, 1e-22), brief=False))
-            gap = disagreement(fit)
+            slack, gap = disagreement(fit)
         u = fit.memory.local.gradient
         stalls = 0 if gap < 0.9 * least or (gap > 0.1 and width > natural) else stalls + 1
         least = min(least, gap)
         if gap <= 0.7 * stop.tolerance or stalls > (2 if least < 1e-10 else 15) or stop.expired(fit.steps):
             break
-        if gap > 0.05 * previous and (gap < 0.5 or slack > 0.3 * last_slack):
+        if gap > 0.05 * last_gap and (gap < 0.5 or slack > 0.3 * last_slack):
             width = max(width * _SHRINKAGE, 1e-9 * natural)
-    return replace(fit, dual=u)
+    return replace(fit, dual=_sharpened(problem, box, fit) if gap < 1e-7 else u)
