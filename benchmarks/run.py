@@ -69,9 +69,7 @@ def main():
                 if (alone["digest"], alone["error"]) == (ours["digest"], ours["error"])
                 else "ANOTHER"
             )
-            print(
-                f"Workload {number}: two threads {gain:.2f}×, {gain * one / two:.0%} of GEMM's gain, {same} model."
-            )
+            print(f"Workload {number}: two threads {gain:.2f}× ({gain * one / two:.0%} of GEMM), {same} fit.")
     return 0 if all_met else 1
 
 

@@ -42,10 +42,11 @@ def jit(*, reorder: bool = False) -> Callable[[Function], Function]:
     }
 
     def decorate(function: Function) -> Function:
-        if function.__name__.startswith("_"):  # Only other loops call it, and wrappers are slow to compile.
-            return cast(Function, numba.njit(no_cpython_wrapper=True, **options)(function))
+        # Only other loops call a private one, so it needs no wrapper, which is slow to compile, and no cache.
+        called = not function.__name__.startswith("_")
+        options["no_cpython_wrapper"] = not called
         try:
-            return cast(Function, numba.njit(cache=True, **options)(function))
+            return cast(Function, numba.njit(cache=called, **options)(function))
         except RuntimeError:  # No cache folder is writable. A shared temporary one would be unsafe.
             return cast(Function, numba.njit(**options)(function))
 

@@ -65,7 +65,7 @@ def test_glmnet(name, fit):
         np.column_stack([model.intercept_, np.atleast_2d(model.coef_)]),
         np.atleast_2d(fit["coef"]),
     )
-    assert_allclose(found, expected, rtol=1e-7, atol=1e-6)  # The square root of tol.
+    assert_allclose(found, expected, rtol=1e-8, atol=1e-8)
     assert np.array_equal(found == 0, expected == 0)
     assert model.certificate_.status == "optimal"
 

@@ -19,6 +19,7 @@ from riskmin._types import Array
 CONVERGED, NEEDS_ROWS, OUT_OF_BUDGET, STALLED = range(4)
 LARGEST_BLOCK = 2047  # A position within a block, and the stand-in for the intercept, fit in 11 bits.
 
+_REDUCTION = 0.15  # Solving a block further is wasted, since the rows outside it will shift its optimum.
 Usage = tuple[
     Array, Array, Array
 ]  # `Rows` without its values, so that one compilation serves both precisions.
@@ -208,10 +209,9 @@ def _solve_block(
     beta: Array,
     scores: Array,
     intercept: float,
-    reduction: float,
     most: float,
 ) -> int:
-    """Run SMO on a block until its violation shrinks by `reduction`. Returns the number of steps."""
+    """Run SMO on a block until its violation shrinks by _REDUCTION. Returns the number of steps."""
     real = rows.values.dtype.type
     size = block.size
     # Without an intercept, one more variable with no bounds and no kernel absorbs the constraint Σβ = 0.
@@ -257,10 +257,10 @@ def _solve_block(
         violation = gain - state[0, second] - state[2, second]
         if not violation > 0 or first == second:
             break
-        if violation < reduction and steps % 4 == 0:
+        if violation < _REDUCTION and steps % 4 == 0:
             worst = False
             for k in range(padded):
-                worst |= gain - state[0, k] - state[2, k] >= real(reduction)
+                worst |= gain - state[0, k] - state[2, k] >= real(_REDUCTION)
             if not worst:
                 break
         curvature = max(state[3, first] + state[3, second] - 2 * matrix[first, second], tiny)
@@ -318,7 +318,6 @@ def advance(
     tolerance: float,
     budget: float,
     most_steps: float,
-    tuning: Array,
 ) -> tuple[int, int, float, float, float, int]:
     """Run rounds until the relative gap is within `tolerance`, or something else ends them.
 
@@ -339,7 +338,7 @@ def advance(
             support = 0
             for i in dual.live:
                 support += beta[i] != 0.0
-            fresh = int(min(max(tuning[0], tuning[1] * support), tuning[2]))
+            fresh = min(max(64, support // 4), 512)  # Early violators are poor guesses, and rows cost.
             count = _choose(
                 dual, (rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block
             )
@@ -351,13 +350,8 @@ def advance(
                 rows.last_used[rows.slot[i]] = rows.clock[0]
         if missing:
             return NEEDS_ROWS, count, intercept, gap, work, total
-        steps = _solve_block(
-            dual, rows, block[:count], beta, scores, intercept, tuning[3], most_steps - total
-        )
+        steps = _solve_block(dual, rows, block[:count], beta, scores, intercept, most_steps - total)
         total += steps
-        tuning[4] += 1
-        tuning[5] += steps
-        tuning[6] += count
         if steps == 0:
             return STALLED, 0, intercept, gap, work, total
         work += 2.0 * steps * (count + 100) + (0.05 * min(count, 2 * steps) + 30.0) * scores.size

@@ -22,7 +22,9 @@ class Points(NamedTuple):
     tags: Array
 
     def take(self, rows: Array | slice) -> "Points":
-        return Points(self.values[rows], np.ascontiguousarray(self.tags[rows]))
+        quick = isinstance(rows, np.ndarray) and isinstance(self.values, np.ndarray)
+        values = self.values.take(rows, axis=0) if quick else self.values[rows]
+        return Points(values, np.ascontiguousarray(self.tags[rows]))
 
 
 class BaseKernel(ABC):

@@ -97,7 +97,8 @@ def _regression_box(y: Array, low: float, high: float, epsilon: float = 0, quadr
 
 
 def _margin_box(y: Array, steepest: float, quadratic: float) -> Box:
-    return Box(y, 0.0, quadratic, np.where(y > 0, -steepest, 0.0), np.where(y > 0, 0.0, steepest))
+    low, high = np.array([[0.0, -steepest], [steepest, 0.0]]).take((y > 0).view(np.int8), axis=1)
+    return Box(y, 0.0, quadratic, low, high)
 
 
 @dataclass(frozen=True)
@@ -214,6 +215,10 @@ class Hinge(PiecewiseLoss):
 
     def box(self, y: Array) -> Box:
         return _margin_box(y, 1.0, 0.0)
+
+    def _best_constant(self, y: Array, weights: Array) -> float:
+        lead = float(weights @ y)
+        return float(np.sign(lead)) if abs(lead) > 1e-11 * weights.sum() else 0.0
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Task:
             return np.eye(len(self.classes))[y], None
         negative, positive = self.pairs[index]
         rows = np.flatnonzero((y == negative) | (y == positive)) if len(self.pairs) > 1 else None
-        return 2.0 * (y == positive) - 1, rows
+        return np.array([-1.0, 1.0]).take((y == positive).view(np.int8)), rows
 
 
 @dataclass(frozen=True)

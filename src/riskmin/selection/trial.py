@@ -1,6 +1,5 @@
 """One hypothesis in a search: its paths through the folds, advanced a stretch of alphas at a time."""
 
-
 import numpy as np
 
 from riskmin._threads import parallel_map, slices

@@ -17,7 +17,6 @@ from riskmin.solvers.quadratic import ActiveSet, solve_definite
 from riskmin.solvers.screening import Screen
 
 _STRETCH = 16
-TUNE = [60, 0.3]
 
 
 class Sums(NamedTuple):
@@ -101,7 +100,7 @@ class WidePath:
         out, done = np.zeros((len(alphas), self.values.shape[1])), 0
         while done < len(alphas):
             stretch = alphas[done : done + _STRETCH]
-            self._add(self.screen.nearest(TUNE[0] + int(TUNE[1] * np.count_nonzero(self.theta))))
+            self._add(self.screen.nearest(60 + int(np.count_nonzero(self.theta)) // 3))
             size, penalty = len(self.columns), self.strengths.take(self.columns)
             gradient = self.block[:size] @ (self.theta @ self.block[:size] - self.target)
             thetas = self.active.solve(self.hessian[:size], gradient, self.theta, penalty, stretch, stop)

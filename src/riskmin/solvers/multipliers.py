@@ -66,7 +66,9 @@ def _sharpened(problem: Problem, box: Box, fit: Fit) -> Array:
     entries = np.flatnonzero((theta != 0) | (penalty.l1 == 0))
     if not penalty.l1.any() or len(entries) > 1000:
         return np.asarray(local.gradient)
-    excess = design.transposed(problem.weighted(local.gradient)) + penalty.l1 * np.sign(theta) + penalty.l2 * theta
+    excess = (
+        design.transposed(problem.weighted(local.gradient)) + penalty.l1 * np.sign(theta) + penalty.l2 * theta
+    )
     hessian = design.gram_of(entries, problem.weighted(local.curvature)) + np.diag(penalty.l2[entries])
     step = np.zeros(len(theta))
     step[entries] = pseudo_solve(hessian, excess[entries])

@@ -170,7 +170,9 @@ def newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
         damping = 1e-15 * typical + memory.damping * one_row
         model = Model(gradient, theta, run.penalty, (damping or 1e-10) * run.sizes)
         wanted = stop.tolerance * max(objective, floor)
-        if run.sparse and run.gap(model, objective, typical) <= wanted:
+        # Under a ridge the gap is quadratic in the error, so an exact solve waits for a negligible step too.
+        ready = stop.tolerance > 1e-12 or run.box is not None or last_gain <= wanted
+        if run.sparse and ready and run.gap(model, objective, typical) <= wanted:
             break
         entries, complete = run.working_set(model)
         model = model.take(entries) if len(entries) < len(theta) else model

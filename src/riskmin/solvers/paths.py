@@ -14,7 +14,7 @@ from riskmin.solvers.screening import Screen
 from riskmin.solvers.smo import precision_for, smo
 from riskmin.solvers.table import choose, is_unpenalized
 
-TUNE = [50, 1.0, 8]
+_STRETCH = 8
 
 
 class Stretch(NamedTuple):
@@ -60,7 +60,7 @@ class ScreenedPath:
     def _restricted(self) -> Problem:
         """Choose the next columns, and return the problem on them."""
         theta, used = self.fit.coefficients, used_rows(self.fit.coefficients)
-        entering = self.screen.nearest(TUNE[0] + int(TUNE[1] * len(used)))
+        entering = self.screen.nearest(50 + len(used))
         columns = np.union1d(self.columns, entering)
         start = np.zeros((len(columns), *theta.shape[1:]))
         start[np.searchsorted(columns, self.columns)] = theta
@@ -72,7 +72,7 @@ class ScreenedPath:
         scores: list[Array] = []
         whole = np.zeros((len(alphas) * self.keep, self.problem.space.shape[1], *self.problem.y.shape[1:]))
         while (done := len(scores)) < len(alphas):
-            problem, stretch = self._restricted(), alphas[done : done + TUNE[2]]
+            problem, stretch = self._restricted(), alphas[done : done + _STRETCH]
             fits, solver = [self.fit], choose(problem)
             for alpha in stretch.tolist():
                 fits.append(solver(problem.at(alpha), fits[-1], stop))

@@ -29,7 +29,7 @@ class RowCache:
             )
             self.points = gram.kernel.single(gram.points) if dtype == np.float32 else gram.points
         self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
-        self.seen, self.opened = np.zeros(count, bool), 2**24 // count
+        self.seen, self.filled, self.opened = np.zeros(count, bool), 0, 2**24 // count
         self.largest_block = min(LARGEST_BLOCK - 32, len(values) + 16 * (len(values) == count))
 
     def load(self, wanted: Array) -> None:
@@ -45,8 +45,11 @@ class RowCache:
         # the cache grows only as evicted rows are wanted again.
         self.opened = max(self.opened + 4 * int(self.seen[missing].sum()), 2 * len(wanted))
         self.seen[missing] = True
-        freed = np.argsort(last_used[: self.opened], kind="stable")[: len(missing)]
-        evicted = self.owners[freed]
-        slots[evicted[evicted >= 0]] = -1
+        freed, self.filled = np.arange(self.filled, self.filled + len(missing)), self.filled + len(missing)
+        if self.filled > min(self.opened, len(values)):
+            freed = np.argsort(last_used[: self.opened], kind="stable")[: len(missing)]
+            evicted = self.owners[freed]
+            slots[evicted[evicted >= 0]] = -1
+            self.filled = len(values)  # From now on the empty slots need not be the last ones.
         fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)
         self.owners[freed], slots[missing], last_used[freed] = missing, freed, clock[0]

@@ -16,7 +16,7 @@ from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.row_cache import RowCache
 
 _WORK_BETWEEN_CHECKS = 4e8
-TUNE = np.array([64, 0.25, 512, 0.1, 0, 0, 0.0, 0.3, 3e6, 0])
+_LEAST_PRICE = 1e7  # The SMO work that an exact step is worth, besides its factorization.
 
 
 class SmoMemory(NamedTuple):
@@ -99,7 +99,6 @@ def _exact_step(dual: Dual, cache: RowCache, beta: Array, scores: Array, interce
     box_step(factor, residuals, values, low, high, dual.balanced)
     add_rows(cache.rows, free, values - beta[free], scores)
     beta[free] = values
-    TUNE[9] += 1
 
 
 def _warm_start(problem: Problem, dual: Dual, start: Fit) -> tuple[Array, Array]:
@@ -126,7 +125,7 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
         scores = problem.gram.multiply(np.append(0.0, beta))
     block = np.empty(cache.largest_block, np.int64)
     pending, spent, least, best, stalls, steps = 0, 0.0, np.inf, np.inf, 0, start.steps
-    price = TUNE[8]
+    price = _LEAST_PRICE
     while True:
         budget = min(price - spent, _WORK_BETWEEN_CHECKS)
         status, pending, intercept, gap, work, taken = advance(
@@ -139,7 +138,6 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
             0.9 * stop.tolerance,
             budget,
             float(stop.most_steps - steps),
-            TUNE,
         )
         spent, steps = spent + work, steps + taken
         if status == CONVERGED or stop.expired(steps):
@@ -147,7 +145,7 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
         if status == NEEDS_ROWS:
             cache.load(block[:pending])
             continue
-        price = TUNE[8] + TUNE[7] * len(_free(dual, beta)) ** 3
+        price = _LEAST_PRICE + len(_free(dual, beta)) ** 3
         if spent < price and status != STALLED and work < _WORK_BETWEEN_CHECKS:
             continue
         if spent >= price or status == STALLED:

@@ -1,0 +1,68 @@
+"""Every public name, argument, default and flag is pinned in surface.txt. Lines may be added, never removed.
+
+`python tests/test_surface.py` prints the current surface.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+import typer.main
+
+import riskmin
+from riskmin.cli.commands import app
+
+MODULES = (riskmin, riskmin.theory, riskmin.plots)
+# These are public as values to pass; their methods serve the solvers.
+PARTS = ("riskmin.kernels", "riskmin.hypotheses", "riskmin.penalties", "riskmin.losses.piecewise")
+
+
+def arguments(function):
+    signature = inspect.signature(function)
+    bare = [
+        each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"
+    ]
+    return re.sub(r" at 0x\w+", "", str(inspect.Signature(bare)))
+
+
+def public_objects():
+    for module in MODULES:
+        for name in module.__all__:
+            if not inspect.ismodule(getattr(module, name)):
+                yield f"{module.__name__}.{name}", getattr(module, name)
+
+
+def library():
+    for name, thing in public_objects():
+        is_plain_error = inspect.isclass(thing) and not inspect.isfunction(thing.__init__)
+        yield name + ("" if is_plain_error else arguments(thing))
+        if inspect.isclass(thing) and not thing.__module__.startswith(PARTS):
+            for method, function in inspect.getmembers(thing, inspect.isfunction):
+                if not method.startswith("_") and function.__module__.startswith("riskmin"):
+                    yield f"{name}.{method}{arguments(function)}"
+
+
+def flags(command, path="riskmin"):
+    for parameter in command.params:
+        yield f"{path} {' '.join(parameter.opts + parameter.secondary_opts)}"
+    for name, inner in sorted(getattr(command, "commands", {}).items()):
+        yield from flags(inner, f"{path} {name}")
+
+
+def surface():
+    return [*library(), *flags(typer.main.get_command(app))]
+
+
+def test_the_surface_is_the_pinned_one():
+    assert surface() == Path(__file__).with_name("surface.txt").read_text(encoding="utf-8").splitlines()
+
+
+def test_every_public_name_is_documented():
+    manual = Path(__file__).parents[1].joinpath("docs", "api.md").read_text(encoding="utf-8")
+    assert [name for name in riskmin.__all__ if f"::: riskmin.{name}\n" not in manual] == []
+    assert [name for name, thing in public_objects() if not thing.__doc__] == []
+    assert Path(riskmin.__file__).with_name("py.typed").exists()
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))
