@@ -15,7 +15,7 @@ from scipy import sparse
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
 from riskmin.hypotheses.scaling import column_moments, row_pieces, shifted, typical_row
-from riskmin.kernels.products import compressed, mostly_zero
+from riskmin.kernels.products import MOSTLY_ZERO
 
 
 class Design(ABC):
@@ -235,8 +235,11 @@ def design_of(X: Matrix, intercept: bool, center: Array | None = None) -> tuple[
         values = sparse.hstack([first, shifted(X, center)], format="csr")
         values.sort_indices()
         return SparseDesign(values, intercept), center
-    if mostly_zero(X, center):
-        return SparseDesign(compressed(X, center, np.array([float(intercept)])), intercept), center
+    if 3e5 < X.size < 2**30 and np.mean(X[:: rows // 64 + 1] != center) < MOSTLY_ZERO:
+        from riskmin._loops.sparse import compress
+
+        parts = compress(np.require(X, requirements=["C", "W"]), center, np.array([float(intercept)]))
+        return SparseDesign(sparse.csr_array(parts, (rows, columns + 1)), intercept), center
     # Wide problems work on a few columns at a time, and tall ones on a few rows.
     dense = np.empty((rows, columns + 1), order="F" if columns > rows else "C")
     dense[:, 0] = intercept

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from riskmin._names import check_count, check_number
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
-from riskmin.kernels.products import compressed, dense_pair, inner_products, mostly_zero
+from riskmin.kernels.products import dense_pair, inner_products
 
 
 class Points(NamedTuple):
@@ -83,8 +83,6 @@ class RBF(BaseKernel):
     gamma: Any = "scale"
 
     def embed(self, X: Matrix) -> Points:
-        if not sparse.issparse(X) and X.shape[1] >= 32 and mostly_zero(X):
-            X = compressed(X, np.zeros(X.shape[1]), np.zeros(0))
         X *= float(np.sqrt(2 * self.gamma))
         norms = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
         return Points(X, 0.5 * np.asarray(norms).ravel())

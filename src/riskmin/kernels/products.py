@@ -6,19 +6,7 @@ from scipy import sparse
 from riskmin._types import Array, Matrix
 
 _WIDEST_DENSE_TILE = 2000
-
-
-def mostly_zero(X: Array, center: Array | float = 0.0) -> bool:
-    """Whether X − center is large and sparse enough to compress, as coded categories are."""
-    return 3e5 < X.size < 2**30 and bool(np.mean(X[:: len(X) // 64 + 1] != center) < 0.18)
-
-
-def compressed(X: Array, center: Array, leading: Array) -> Matrix:
-    """Return X − center as CSR, with the values `leading` put before each row."""
-    from riskmin._loops.sparse import compress
-
-    parts = compress(np.require(X, requirements=["C", "W"]), center, leading)
-    return sparse.csr_array(parts, (X.shape[0], X.shape[1] + len(leading)))
+MOSTLY_ZERO = 0.18  # Below this share of nonzero values, skipping the zeros beats a matrix product.
 
 
 def dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
@@ -34,7 +22,15 @@ def dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
 def inner_products(left: Matrix, right: Matrix) -> Array:
     """Return left·rightᵀ as a new C-ordered array."""
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
-        return np.asarray(left @ right.T)
+        sample = left[:: len(left) // 8 + 1]
+        if left.size < 4000 or left.shape[1] < 32 or np.count_nonzero(sample) > MOSTLY_ZERO * sample.size:
+            return np.asarray(left @ right.T)
+        from riskmin._loops.sparse import compress, times_dense
+
+        values, indices, starts = compress(np.ascontiguousarray(left), np.zeros(left.shape[1]), np.zeros(0))
+        return times_dense(
+            values.astype(left.dtype, copy=False), indices, starts, np.ascontiguousarray(right.T)
+        )
     if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > _WIDEST_DENSE_TILE:
         return np.ascontiguousarray((left @ right.T).toarray())
     if sparse.issparse(left) and left.nnz < 0.25 * left.shape[0] * left.shape[1]:

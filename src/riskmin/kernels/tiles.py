@@ -24,7 +24,7 @@ def kernel_product(kernel: BaseKernel, left: Points, right: Points, coefficients
             tile = kernel.tile(points, others)
             out[rows] += (factors.T @ tile.T).T if sparse.issparse(factors) else tile @ factors
 
-    parallel_map(add_up, slices(len(left.tags), _SIDE))
+    parallel_map(add_up, slices(len(left.tags), max(_SIDE, _SIDE**2 // len(right.tags))))
     return out
 
 

@@ -56,6 +56,18 @@ def _natural_width(box: Box, scores: Array, weights: Array) -> float:
     return float(shares @ (distances / (box.high - box.low)))
 
 
+def _from_sample(problem: Problem, start: Fit, stop: Stop) -> Fit:
+    """Return a rough solution from an eighth of the rows, where the costly wide rounds are cheap."""
+    rows = np.flatnonzero(problem.weights > 0)
+    rows = rows[np.random.default_rng(0).random(len(rows), np.float32) < 1 / 8]
+    if len(rows) < 1000:
+        return start
+    weights = problem.weights[rows] * (problem.weights.sum() / problem.weights[rows].sum())
+    sample = replace(problem, space=problem.design.take(rows), y=problem.y[rows], weights=weights)
+    rough = multipliers(sample, Fit(start.coefficients, start.scores[rows]), Stop(3e-3, stop.deadline))
+    return replace(start, coefficients=rough.coefficients, scores=problem.design.multiply(rough.coefficients))
+
+
 def _sharpened(problem: Problem, box: Box, fit: Fit) -> Array:
     """Return slopes that balance an L1 penalty to the last digit.
 
@@ -84,7 +96,10 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
         return newton(problem, start, stop)
     if natural == 0:  # The start fits a constant target exactly.
         return replace(start, dual=np.zeros(len(weights)))
-    if start.dual is None:
+    if start.dual is None and len(weights) >= max(16_000, 160 * problem.design.shape[1]):
+        start = _from_sample(problem, start, stop)
+        u, width, gap = np.zeros(len(weights)), _WARM_WIDTH * _natural_width(box, start.scores, weights), 0.01
+    elif start.dual is None:
         u, width, gap = np.zeros(len(weights)), natural, 0.1
     else:
         u, width, gap = start.dual, natural * _WARM_WIDTH * min(1.0, (stop.tolerance / 1e-3) ** 0.25), 0.01
@@ -103,7 +118,7 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
         inner = max(min(gap if gap < 0.5 else slack / initial, 0.1) * _INNER_SHARE, 1e-15)
         fit = newton(smooth, fit, stop._replace(tolerance=inner, brief=False))
         slack, gap = disagreement(fit)
-        if gap <= 0.7 * stop.tolerance:
+        if gap <= 0.7 * stop.tolerance and stop.tolerance < 2e-3:
             # The slopes are a dual point only once the smooth problem is solved exactly.
             fit = newton(smooth, fit, stop._replace(tolerance=max(stop.tolerance**3, 1e-22), brief=False))
             slack, gap = disagreement(fit)

@@ -8,7 +8,7 @@ import numpy as np
 from riskmin._types import Array
 from riskmin.hypotheses.design import DenseDesign, Design, used_rows
 from riskmin.losses import Squared
-from riskmin.problem import Problem, Stop
+from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.least_squares import Sums, WidePath, narrow_path
 from riskmin.solvers.screening import Screen
 from riskmin.solvers.smo import precision_for, smo
@@ -45,6 +45,21 @@ class WarmPath:
         return Stretch(np.array(scores), np.array(coefficients) if self.keep else None)
 
 
+def _evenly_spaced(alphas: Array) -> bool:
+    """Whether the alphas fall by one small factor."""
+    return bool(
+        np.all(np.abs(alphas[2:] * alphas[:-2] - alphas[1:-1] ** 2) < 0.02 * alphas[1:-1] ** 2)
+        and np.all(alphas[1:] > 0.7 * alphas[:-1])
+    )
+
+
+def _extrapolated(problem: Problem, before: Fit, last: Fit) -> Fit:
+    """Return a guess at the next solution, from which one Newton step is mostly enough."""
+    theta = 2 * last.coefficients - before.coefficients
+    theta[1:] *= theta[1:] * last.coefficients[1:] > 0
+    return replace(last, coefficients=theta, scores=problem.design.multiply(theta))
+
+
 class ScreenedPath:
     """The path of an L1 penalty on many columns: the solver sees only those near to entering."""
 
@@ -73,9 +88,14 @@ class ScreenedPath:
         whole = np.zeros((len(alphas) * self.keep, self.problem.space.shape[1], *self.problem.y.shape[1:]))
         while (done := len(scores)) < len(alphas):
             problem, stretch = self._restricted(), alphas[done : done + _STRETCH]
-            fits, solver = [self.fit], choose(problem)
+            fits, solver, smooth = (
+                [self.fit],
+                choose(problem),
+                problem.box() is None and _evenly_spaced(stretch),
+            )
             for alpha in stretch.tolist():
-                fits.append(solver(problem.at(alpha), fits[-1], stop))
+                start = _extrapolated(problem, *fits[-2:]) if smooth and len(fits) > 2 else fits[-1]
+                fits.append(solver(problem.at(alpha), start, stop))
             slopes = [fit.memory.local.gradient if fit.dual is None else fit.dual for fit in fits[1:]]
             settled = self.screen.settled(
                 np.array([problem.weighted(u) for u in slopes]), self.columns, stretch, stop

@@ -23,29 +23,28 @@ class Screen:
 
     def nearest(self, count: int) -> Array:
         """Return up to `count` columns to add."""
-        count = min(count, len(self.nearness) - 1)
-        columns = np.argpartition(-self.nearness, count)[:count]
-        return np.sort(columns[self.nearness[columns] > 0])
+        columns = np.flatnonzero(self.nearness > 0)
+        return np.sort(columns[np.argsort(-self.nearness[columns])[:count]])
 
     def settled(self, pulls: Array, columns: Array, alphas: Array, stop: Stop) -> int:
         """Return how many leading solutions on `columns` hold for all columns.
 
         `pulls` has each solution's weighted slopes, with the axes alpha, row and perhaps output.
         """
-        stacked = np.moveaxis(pulls, 1, 0).reshape(pulls.shape[1], -1)
-        sums = (
-            self.design.transposed_roughly(stacked)
-            if stop.tolerance > 1e-5
-            else self.design.transposed(stacked)
+        scaled = (np.moveaxis(pulls, 0, -1) / -np.maximum(alphas, 1e-100)).reshape(pulls.shape[1], -1)
+        sums = (self.design.transposed_roughly if stop.tolerance > 1e-5 else self.design.transposed)(scaled)
+        # A row's norm bounds its entries and is quick to find. It rules out most columns.
+        bounds = np.einsum("jk,jk->j", sums, sums) * self.inverse**2
+        bounds[columns] = 0
+        near = np.flatnonzero(bounds > min(1, 0.1 * bounds.max()))
+        ratios = self.strengths.pressure(sums[near]).reshape(
+            len(near), sums.shape[1] // len(alphas), len(alphas)
         )
-        ratios = self.strengths.pressure(-sums.T).reshape(len(alphas), -1, len(self.inverse))
-        ratios = (ratios[:, 0] if ratios.shape[1] == 1 else ratios.max(axis=1)) * self.inverse
-        ratios[:, columns] = 0
-        violated = np.flatnonzero(ratios.max(axis=1) > (1 + stop.tolerance) * alphas)
+        ratios = np.ascontiguousarray(ratios.max(axis=1).T * self.inverse[near])
+        violated = np.flatnonzero((ratios > 1 + stop.tolerance).any(axis=1))
         count = int(violated[0]) if len(violated) and not stop.expired() else len(alphas)
-        ahead = ratios[min(count, len(alphas) - 1) :] / np.maximum(
-            alphas[min(count, len(alphas) - 1) :, None], 1e-100
-        )
-        self.nearness = ahead.max(axis=0)
-        self.nearness[ahead[0] > 1 + stop.tolerance] += self.nearness.max()  # These block the way.
+        ahead = ratios[min(count, len(alphas) - 1) :]
+        self.nearness[:] = 0
+        # Those that block the way come first.
+        self.nearness[near] = ahead.max(axis=0) + (ahead[0] > 1 + stop.tolerance) * ahead.max(initial=0)
         return count
