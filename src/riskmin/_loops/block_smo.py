@@ -338,7 +338,7 @@ def advance(
             support = 0
             for i in dual.live:
                 support += beta[i] != 0.0
-            fresh = min(max(64, support // 4), 512)  # Early violators are poor guesses, and rows cost.
+            fresh = min(max(96, support // 4), 512)  # Early violators are poor guesses, and rows cost.
             count = _choose(
                 dual, (rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block
             )

@@ -1,5 +1,7 @@
 """The `riskmin` command. Only Typer loads before a sub-command runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,9 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status: 0, 2 for bad input, or 1 for anything else."""
+    if arguments is None:  # In a process of our own: collecting while libraries load frees nothing.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     from riskmin.cli.commands import app
 
     for stream in (sys.stdout, sys.stderr):

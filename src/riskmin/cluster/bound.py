@@ -23,7 +23,8 @@ def certify(lane: Lane, theta: Array, width: float, tolerance: float, settled: b
     """Grade θ. `settled` is the verdict of the gradient test, for a loss without a known conjugate."""
     penalty, free = lane.penalty, np.flatnonzero(lane.penalty.unpenalized)
     shift, gap = np.zeros(len(theta)), math.inf
-    factors: tuple[float, ...] = ()
+    # With nothing to project or to scale, the first pass can add up the gap.
+    factors: tuple[float, ...] = () if len(free) or penalty.l1.any() else (1.0,)
     for _ in range(5):
         answer = yield Dual(*lane.address(theta, shift), width, free, factors)
         risk, square, *slacks = answer.numbers / lane.weight

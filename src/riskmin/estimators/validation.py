@@ -56,6 +56,8 @@ def _check_values(name: str, values: Matrix, names: Array | None, cure: str) -> 
 
 def read_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
     """Return X as a float64 array or canonical CSR. `reset` records its columns; else they must match."""
+    if type(X).__module__.startswith("dask"):
+        raise RiskminError("This takes rows in memory: call .compute() on X, or use an ERM estimator.")
     with _as_riskmin_error():
         X = validate_data(
             estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False

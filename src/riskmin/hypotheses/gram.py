@@ -86,6 +86,8 @@ class Gram:
         beta = theta[1:].copy()
         if self._last and self._last[0].shape == beta.shape:
             change = beta - self._last[0]
+            if not change.any():
+                return np.asarray(self._last[1] + theta[0])
             if (
                 2 * np.count_nonzero(change) < np.count_nonzero(beta)
                 and np.abs(change).sum() < np.abs(beta).sum()

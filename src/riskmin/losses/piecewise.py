@@ -15,6 +15,11 @@ from riskmin._types import Array
 from riskmin.losses.base import Local, Loss, weighted_mean
 
 
+def _is_plain(values: Array) -> bool:
+    """Whether compiled code takes this as it is. Another layout would compile it again."""
+    return isinstance(values, np.ndarray) and values.dtype == float and values.flags.carray
+
+
 class Box(NamedTuple):
     """The conjugate  target·u + epsilon·|u| + quadratic·u²/2  on [low, high]."""
 
@@ -26,14 +31,9 @@ class Box(NamedTuple):
 
     def evaluate(self, f: Array) -> Local:
         """Return the loss and its derivatives. At a kink the slope is 0."""
-        if self.quadratic > 0:
-            from riskmin._loops.box import evaluate_box
+        from riskmin._loops.box import evaluate_box
 
-            return Local(*evaluate_box(*self, f))
-        residuals = f - self.target
-        excess = np.maximum(np.abs(residuals) - self.epsilon, 0)
-        slopes = np.where(residuals > 0, self.high, self.low) * (excess > 0)
-        return Local(np.abs(slopes) * excess, slopes, np.zeros_like(f))
+        return Local(*evaluate_box(*self, f if _is_plain(f) else np.array(f, float)))
 
     def smoothed(self, width: float, center: Array) -> "Box":
         """Return the box with width·(u − center)²/2 added, up to a constant. That rounds off each kink."""
@@ -52,7 +52,8 @@ class Box(NamedTuple):
             jumps = np.concatenate([-weights * self.low, weights * self.high])
         else:
             kinks, jumps = residuals, weights * (self.high - self.low)
-        kinks, jumps = kinks[jumps > 0], jumps[jumps > 0]
+        if jumps.min() == 0:
+            kinks, jumps = kinks[jumps > 0], jumps[jumps > 0]
         order = np.argsort(kinks)
         climbed, needed = np.cumsum(jumps[order]), -(weights @ self.low)
         ends = np.searchsorted(climbed, [needed * (1 - 1e-11), needed * (1 + 1e-11)])
@@ -78,6 +79,8 @@ class PiecewiseLoss(Loss):
         return np.where((box.low <= u) & (u <= box.high), inside, np.inf)
 
     def _evaluate(self, y: Array, f: Array) -> Local:
+        if _is_plain(y) and y.ndim == 1 and y.shape == np.shape(f):
+            return self.box(y).evaluate(f)
         y, f = np.broadcast_arrays(np.asarray(y, dtype=float), np.asarray(f, dtype=float))
         return Local(*(part.reshape(f.shape) for part in self.box(y.flatten()).evaluate(f.flatten())))
 

@@ -93,7 +93,7 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     scores = space.multiply(theta)
     if problem.firth:
         return _certify_firth(problem, scores, tolerance)
-    local = loss._evaluate(y, scores)
+    local, box = problem.evaluate(scores), problem.kinks()
     if isinstance(space, Design):
         penalty, bounded, assumes = problem.penalty().value(theta.ravel()), True, ""
     else:
@@ -103,7 +103,7 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     primal = float(problem.weights @ local.values) + penalty
 
     # Any constant bounds the intercept-only objective from above, and mostly that settles the floor.
-    floor = 1e-10 * float(problem.weights @ loss.value(y, np.zeros_like(scores)))
+    floor = 1e-10 * float(problem.weights @ problem.evaluate(np.zeros_like(scores)).values)
     if floor > abs(primal):
         floor = 1e-10 * float(problem.weights @ loss.value(y, problem.null_fit().scores))
     scale = max(abs(primal), floor)
@@ -116,7 +116,7 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     if u is not None:
         factor, gap = _penalty_slack(problem, theta, u, 1e-3 * min(tolerance, 1e-12) * scale)
         with np.errstate(all="ignore"):
-            slack = loss._slack(y, scores, factor * u)
+            slack = loss._slack(y, scores, factor * u) if box is None else box.slack(scores, factor * u)
         if slack is None:
             # The same bracket to second order: a test of the gradient, which proves nothing.
             curvature = local.curvature + 1e-6 * problem.weights @ local.curvature + 1e-300

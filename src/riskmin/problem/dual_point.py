@@ -43,9 +43,15 @@ def _room(box: Box, u: Array, push: Array | None) -> Array:
 
 def project(problem: Problem, u: Array, curvature: Array) -> Array | None:
     """Return a point near u that is orthogonal to the unpenalized directions; None if none was found."""
-    box, design = problem.box(), _unpenalized(problem)
-    u = u if box is None else np.clip(u, box.low, box.high)
-    if design is None:
+    box = problem.box()
+    u = u if box is None else np.minimum(np.maximum(u, box.low), box.high)
+    if (
+        problem.strengths is None
+        and u.ndim == 1
+        and abs(problem.weights @ u) <= 1e-14 * problem.weights @ np.abs(u)
+    ):
+        return u  # A kernel's dual solver keeps its point balanced.
+    if (design := _unpenalized(problem)) is None:
         return u
     entries = np.arange(design.shape[1] * problem.outputs)
     sizes = np.sqrt(design.moments(problem.weights)[1] * problem.weights.sum()).repeat(problem.outputs)

@@ -12,7 +12,7 @@ from riskmin._threads import checkpoint
 from riskmin._types import Array
 from riskmin.hypotheses.design import Design
 from riskmin.hypotheses.gram import Gram
-from riskmin.losses import Box, Loss, PiecewiseLoss
+from riskmin.losses import Box, Local, Loss, PiecewiseLoss, Squared
 from riskmin.penalties import Strengths
 
 
@@ -64,6 +64,14 @@ class Problem:
     @cached_property
     def _box(self) -> Box | None:
         return self.loss.box(self.y) if isinstance(self.loss, PiecewiseLoss) else None
+
+    def evaluate(self, scores: Array) -> Local:
+        box = self.kinks()
+        return self.loss._evaluate(self.y, scores) if box is None else box.evaluate(scores)
+
+    def kinks(self) -> Box | None:
+        """Return the box of a loss that has kinks in its value or in its slope."""
+        return None if isinstance(self.loss, Squared) else self._box
 
     def penalty(self) -> Strengths:
         """Return alpha times the strengths, for flattened coefficients."""

@@ -58,7 +58,7 @@ def emptying_alpha(problem: Problem, stop: Stop) -> float:
     assert problem.strengths is not None
     l1, fit = problem.strengths.l1, problem.null_fit()
     free = np.flatnonzero(problem.strengths.unpenalized | (np.arange(len(l1)) == 0))
-    if len(free) > 1 or (problem.box() is not None and problem.loss.name != "squared"):
+    if len(free) > 1 or problem.kinks() is not None:
         inner = replace(
             problem, space=problem.design.select(free), strengths=problem.strengths.take(free), scales=None
         )
@@ -70,7 +70,7 @@ def emptying_alpha(problem: Problem, stop: Stop) -> float:
 
 def _kernel_variance(gram: Gram, weights: Array) -> float:
     """Return the variance of the rows in the kernel's feature space, from a sample of pairs."""
-    rows = slice(None, None, len(weights) // 400 + 1)
+    rows = slice(None, None, len(weights) // 150 + 1)
     sample, shares = gram.points.take(rows), weights[rows] / weights[rows].sum()
     tile = gram.kernel.tile(sample, sample)
     return abs(float(shares @ tile.diagonal() - gram.intercept * shares @ tile @ shares))
@@ -97,7 +97,7 @@ def alpha_grid(learner: Learner, count: int | None) -> Array:
         return np.zeros(1)
     # A few subproblems are enough to set the scale of many.
     problems = [learner.masked(template, index) for index in range(0, learner.parts, learner.parts // 20 + 1)]
-    rows, box = max(template.total_weight, len(template.y)), problems[0].box()
+    rows, box = max(template.total_weight, len(template.y)), problems[0].kinks()
     if strengths is not None and strengths.l1.any():
         top = max(emptying_alpha(problem, learner.settings.stop) for problem in problems) or 1.0
         return np.geomspace(top, top * (1e-4 if rows >= space.shape[1] else 1e-2), count or 100)
@@ -113,7 +113,7 @@ def alpha_grid(learner: Learner, count: int | None) -> Array:
     stiffness = float(np.mean([_stiffness(problem) for problem in problems]))
     kernel, kinked = (
         uses_kernel(learner.representation.hypothesis),
-        box is not None and template.loss.name != "squared",
+        box is not None,
     )
     rows *= float(np.mean([problem.weights.sum() for problem in problems]))
     return np.geomspace(*ridge_range(variances, stiffness, rows, kernel, kinked), count or 20)

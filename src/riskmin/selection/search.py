@@ -77,7 +77,7 @@ def _subsample(data: Data, folds: list[Fold]) -> tuple[Data, list[Fold]]:
 
 def stretch_of(trial: Trial) -> int:
     """Return how many alphas a default grid advances before its curve is looked at."""
-    return -(-len(trial.alphas) // 10)
+    return -(-len(trial.alphas) // 10) * (1 if trial.done else 4)
 
 
 def _run(wave: list[Trial], stops_early: bool, report: Callable[[int], None]) -> None:

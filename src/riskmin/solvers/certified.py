@@ -32,7 +32,7 @@ def polishing_is_cheap(problem: Problem) -> bool:
     rows, width = problem.space.shape
     if isinstance(problem.space, Gram):
         return rows <= 2000
-    if problem.box() is None or problem.loss.name == "squared":
+    if problem.kinks() is None:
         sparse = problem.strengths is not None and bool(problem.strengths.l1.any())
         return (problem.space.gram_cost * problem.outputs**2 < 2e8 and width < 1000) or (
             sparse and problem.space.cost < 1e7
@@ -46,7 +46,7 @@ def solve(
     """Return the best fit found and its certificate. Raises `SeparationError` if there is no minimum."""
     solver, fit = choose(problem), start or problem.null_fit()
     polish = polish and polishing_is_cheap(problem)
-    smooth = problem.box() is None or problem.loss.name == "squared"
+    smooth = problem.kinks() is None
     target = stop.tolerance
     if smooth and is_unpenalized(problem):
         target, polish = 1e-20, False

@@ -11,7 +11,7 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.hypotheses.design import SparseDesign
-from riskmin.losses import Local, Loss, Squared
+from riskmin.losses import Local, Loss
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.problem.curvature import Curvature
 from riskmin.solvers.line_search import Trial, search_line
@@ -43,7 +43,7 @@ class _Run:
     def __init__(self, problem: Problem, memory: NewtonMemory, stop: Stop) -> None:
         self.problem, self.memory, self.stop = problem, memory, stop
         self.design, self.penalty = problem.design, problem.penalty()
-        self.box = None if isinstance(problem.loss, Squared) else problem.box()
+        self.box = problem.kinks()
         self.sparse = bool(self.penalty.l1.any())
         self.sizes = self.design.sizes.repeat(problem.outputs)
         self.shape = (self.design.shape[1], *problem.y.shape[1:])
@@ -53,13 +53,6 @@ class _Run:
         affordable = forming + size**3 / 30 < (4000 if patient else 300) * product
         self.forms_hessian = size <= 300 or (size <= _LARGEST_HESSIAN and affordable)
         self.keeps_hessian = self.box is None and not self.sparse and forming > 3 * product + 1e6
-
-    def evaluate(self, scores: Array) -> Local:
-        return (
-            self.problem.loss._evaluate(self.problem.y, scores)
-            if self.box is None
-            else self.box.evaluate(scores)
-        )
 
     def gradient(self, local: Local) -> Array:
         """Return the risk's gradient. Where few slopes changed, only their rows are visited."""
@@ -122,7 +115,7 @@ class _Run:
 
         def evaluate(length: float) -> Trial:
             moved, theta = scores + length * change, model.theta + length * step
-            local = self.evaluate(moved)
+            local = self.problem.evaluate(moved)
             slope = np.vdot(local.gradient, weighted_change) + (penalty.l2 * theta) @ step
             if self.sparse:
                 slope += (penalty.l1 * np.sign(np.where(theta == 0, -step, theta))) @ step
@@ -154,7 +147,7 @@ def newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
     known = (
         memory.evaluated is not None and memory.evaluated[0] is problem.loss and memory.evaluated[1] is scores
     )
-    local = memory.local if known and memory.local is not None else run.evaluate(scores)
+    local = memory.local if known and memory.local is not None else problem.evaluate(scores)
     objective = float(problem.weights @ local.values) + run.penalty.value(theta)
     floor, last_gain, last_step, stalls, steps = 1e-10 * objective, np.inf, None, 0, start.steps
     for _ in range(30 if stop.brief else 500):

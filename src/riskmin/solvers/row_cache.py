@@ -43,8 +43,9 @@ class RowCache:
         last_used[held[held >= 0]] = clock[0]
         # Fresh memory costs about as much as a kernel value, and most rows are wanted only once. So
         # the cache grows only as evicted rows are wanted again.
-        self.opened = max(self.opened + 4 * int(self.seen[missing].sum()), 2 * len(wanted))
-        self.seen[missing] = True
+        if self.opened < len(values):
+            self.opened = max(self.opened + 4 * int(self.seen[missing].sum()), 2 * len(wanted))
+            self.seen[missing] = True
         freed, self.filled = np.arange(self.filled, self.filled + len(missing)), self.filled + len(missing)
         if self.filled > min(self.opened, len(values)):
             freed = np.argsort(last_used[: self.opened], kind="stable")[: len(missing)]

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from riskmin.hypotheses.gram import Gram
-from riskmin.losses import Squared
 from riskmin.problem import Problem
 from riskmin.solvers.dual_descent import dual_descent, suits_dual_descent
 from riskmin.solvers.firth import firth
@@ -25,7 +24,7 @@ def is_unpenalized(problem: Problem) -> bool:
 
 
 def choose(problem: Problem) -> Solver:
-    box = None if isinstance(problem.loss, Squared) else problem.box()
+    box = problem.kinks()
     if problem.firth:
         return firth
     if isinstance(problem.space, Gram):

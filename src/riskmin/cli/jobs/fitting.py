@@ -1,6 +1,7 @@
 """The job behind `riskmin fit`, in steps: build the model, fit it, assess it, and write the outputs."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +11,15 @@ import polars as pl
 from sklearn import clone
 from sklearn.pipeline import Pipeline
 
+from riskmin._jit import seconds_compiling
+from riskmin._types import Array
 from riskmin.assessment import Assessment, assess, evaluate
 from riskmin.assessment.models import route_groups, weight_arguments
 from riskmin.cli.jobs.baseline import baseline_error
 from riskmin.cli.jobs.cautions import separation_message, warnings_as_notes
+from riskmin.cli.jobs.defaults import default_assessment
 from riskmin.cli.jobs.recipe import Recipe
+from riskmin.cluster.spread import dask_client
 from riskmin.errors import RiskminError, SeparationError
 from riskmin.io import save
 from riskmin.io.applying import estimator_of
@@ -63,9 +68,14 @@ def fit(data: TrainingData, recipe: Recipe, tell: Callable[[Sequence[str]], None
     tell(early)
     late: list[str] = []
     with warnings_as_notes(late):
+        began = _clocks()
         fitted = _fit_all_rows(clone(model), data, recipe)
+        how: dict[str, Any] = {"method": recipe.assess}
+        if recipe.assess == "auto" and not dask_client():
+            how, cut = default_assessment(len(data.y), float(np.min(_clocks() - began)))
+            late += cut
         training = evaluate(fitted, data.X, data.y, metric=recipe.metric, sample_weight=data.weights)
-        assessment = _assess(model, data, recipe, training.metric)
+        assessment = _assess(model, data, recipe, training.metric, how)
         estimator = estimator_of(fitted)
         baseline = baseline_error(data, training.metric, estimator.loss_)
     late = list(dict.fromkeys([*estimator.notes_, *(assessment.notes if assessment else ()), *late]))
@@ -76,10 +86,16 @@ def fit(data: TrainingData, recipe: Recipe, tell: Callable[[Sequence[str]], None
     )
 
 
+def _clocks() -> Array:
+    """Return wall and processor time, less compiling. A busy machine inflates only the first."""
+    return np.array([time.monotonic(), time.process_time()]) - seconds_compiling()
+
+
 def build_model(data: TrainingData, recipe: Recipe) -> tuple[Any, list[str]]:
     """Return the unfitted estimator, behind an encoder if the data are a table of features."""
     groups = len(data.y if data.groups is None else np.unique(data.groups))
-    estimator, notes = recipe.estimator(data.task, len(data.y), groups)
+    labels = len(np.unique(data.y)) if data.task == "classification" else 0
+    estimator, notes = recipe.estimator(data.task, len(data.y), groups, labels)
     if not isinstance(data.X, pl.DataFrame):
         return estimator, notes
     if recipe.precomputed:
@@ -108,7 +124,9 @@ def _fit_all_rows(model: Any, data: TrainingData, recipe: Recipe) -> Any:
     return model
 
 
-def _assess(model: Any, data: TrainingData, recipe: Recipe, metric: str) -> Assessment | None:
+def _assess(
+    model: Any, data: TrainingData, recipe: Recipe, metric: str, how: dict[str, Any]
+) -> Assessment | None:
     if recipe.assess == "none":
         return None
     try:
@@ -116,13 +134,13 @@ def _assess(model: Any, data: TrainingData, recipe: Recipe, metric: str) -> Asse
             model,
             data.X,
             data.y,
-            method=recipe.assess,
             metric=metric,
             groups=data.groups,
             sample_weight=data.weights,
             random_state=recipe.seed,
             n_jobs=recipe.jobs,
             progress=True,
+            **how,
         )
     except SeparationError:
         raise RiskminError(

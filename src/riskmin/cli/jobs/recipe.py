@@ -110,7 +110,7 @@ class Recipe:
             or (TASKS[0] if self.penalty_name == "firth" else by_metric.get(self.metric or ""))
         )
 
-    def estimator(self, task: str, rows: int, groups: int) -> tuple[Any, list[str]]:
+    def estimator(self, task: str, rows: int, groups: int, labels: int = 2) -> tuple[Any, list[str]]:
         """Return the unfitted estimator and notes on the choices made. Without groups, each row is one."""
         classes = task == "classification"
         if self.metric is not None:
@@ -118,7 +118,7 @@ class Recipe:
         hypotheses, notes = list(self.hypotheses), list[str]()
         if not hypotheses:
             penalty = "none" if 0 in self.alphas and self.penalty_name == "l2" else self.penalty_name
-            hypotheses, notes = default_hypotheses(rows, penalty, self.searches)
+            hypotheses, notes = default_hypotheses(rows, labels * classes, penalty, self.searches)
         settings: dict[str, Any] = {
             "loss": self.loss,
             "hypothesis": hypotheses if len(hypotheses) > 1 else hypotheses[0],
