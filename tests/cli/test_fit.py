@@ -137,7 +137,7 @@ def test_lists_as_parameters():
 
 
 def test_large_tables_get_a_cheaper_default(run, flats, monkeypatch):
-    monkeypatch.setattr(defaults, "EXACT_KERNEL_ROWS", 50)
+    monkeypatch.setattr(defaults, "EXACT_RIDGE_ROWS", 50)
     result = run(f"{RENT} --assess none")
     assert "linear and nystroem" in result.out and "--hypothesis rbf" in result.err
     monkeypatch.setattr(defaults, "ANY_KERNEL_ROWS", 60)
@@ -256,3 +256,15 @@ def test_a_full_disk_keeps_the_earlier_model_and_the_figures(run, flats, monkeyp
 
 def test_python_arguments_are_spelled_as_flags():
     assert in_flags("use penalty=Firth(), method='kfold'.") == "use --penalty firth, --assess kfold."
+
+
+def test_the_default_weighs_classes_and_the_time_of_a_search():
+    from riskmin.cli.jobs.defaults import default_assessment, default_hypotheses
+
+    assert default_hypotheses(50_000, 10, "l2", True) == (["linear", "rbf"], [])
+    assert default_hypotheses(50_000, 2, "l2", True)[0][1].name == "nystroem"
+    assert default_hypotheses(500, 40, "l2", True)[0] == ["linear"]
+    assert default_assessment(3000, 2.0) == ({"method": "auto"}, [])
+    assert default_assessment(3000, 20.0)[0] == {"method": "corrected-t", "cv": 10}
+    how, (note,) = default_assessment(3000, 90.0)
+    assert how == {"method": "holdout"} and "--assess corrected-t" in note

@@ -94,8 +94,9 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
     natural, widened = _natural_width(box, start.scores, weights), _widening(problem, start)
     if max(natural, 0.01 * widened) <= box.quadratic and box.quadratic > 0:
         return newton(problem, start, stop)
-    if natural == 0:  # The start fits a constant target exactly.
+    if natural == 0 and box.quadratic == 0:  # The start fits a constant target exactly.
         return replace(start, dual=np.zeros(len(weights)))
+    natural = natural or 1e-3  # The squared hinge's box has no end.
     if start.dual is None and len(weights) >= max(16_000, 160 * problem.design.shape[1]):
         start = _from_sample(problem, start, stop)
         u, width, gap = np.zeros(len(weights)), _WARM_WIDTH * _natural_width(box, start.scores, weights), 0.01

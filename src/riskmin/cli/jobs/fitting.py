@@ -88,7 +88,7 @@ def fit(data: TrainingData, recipe: Recipe, tell: Callable[[Sequence[str]], None
 
 def _clocks() -> Array:
     """Return wall and processor time, less compiling. A busy machine inflates only the first."""
-    return np.array([time.monotonic(), time.process_time()]) - seconds_compiling()
+    return np.asarray(np.array([time.monotonic(), time.process_time()]) - seconds_compiling())
 
 
 def build_model(data: TrainingData, recipe: Recipe) -> tuple[Any, list[str]]:
