@@ -3,28 +3,45 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from riskmin._names import check_count, check_number
+from riskmin._threads import slices
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
-from riskmin.kernels.products import dense_pair, inner_products
+from riskmin.kernels.products import Forms, dense_pair, inner_products
 
 
-class Points(NamedTuple):
+class Points:
     """Rows as a kernel wants them, with one number of its own for each."""
 
-    values: Matrix
-    tags: Array
+    def __init__(self, values: Matrix, tags: Array) -> None:
+        self.values, self.tags = values, tags
+        self._forms: Forms | None = None
+        self._pieces: dict[int, list[tuple[slice, Points]]] = {}
 
     def take(self, rows: Array | slice) -> "Points":
         quick = isinstance(rows, np.ndarray) and isinstance(self.values, np.ndarray)
         values = self.values.take(rows, axis=0) if quick else self.values[rows]
         return Points(values, np.ascontiguousarray(self.tags[rows]))
+
+    def pieces(self, size: int) -> list[tuple[slice, "Points"]]:
+        """Return the points cut into tiles, which are kept for the next call."""
+        if size not in self._pieces:
+            self._pieces[size] = [(rows, self.take(rows)) for rows in slices(len(self.tags), size)]
+        return self._pieces[size]
+
+    def products(self, other: "Points") -> Array:
+        """Return the inner products with other points, as a new array."""
+        dense = isinstance(self.values, np.ndarray) and isinstance(other.values, np.ndarray)
+        if not dense or self.values.shape[1] < 32:
+            return inner_products(self.values, other.values)
+        self._forms, other._forms = self._forms or Forms(self.values), other._forms or Forms(other.values)
+        return self._forms.times(other._forms)
 
 
 class BaseKernel(ABC):
@@ -98,7 +115,7 @@ class RBF(BaseKernel):
         if min(left.tags.max(), right.tags.max()) > 1e4:
             # Far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
             return np.asarray(np.exp(-0.5 * cdist(*dense_pair(left.values, right.values), "sqeuclidean")))
-        tile = inner_products(left.values, right.values)
+        tile = left.products(right)
         (gaussian_single if tile.dtype == np.float32 else gaussian_double)(tile, left.tags, right.tags)
         return tile
 
@@ -158,7 +175,7 @@ class Polynomial(BaseKernel):
         return self.coef0 >= 0
 
     def tile(self, left: Points, right: Points) -> Array:
-        base = self.gamma * inner_products(left.values, right.values) + self.coef0
+        base = self.gamma * left.products(right) + self.coef0
         tile: Array = np.ones_like(base)
         with np.errstate(over="ignore"):
             for _ in range(self.degree):
@@ -179,7 +196,7 @@ class Sigmoid(BaseKernel):
         return False
 
     def tile(self, left: Points, right: Points) -> Array:
-        return np.asarray(np.tanh(self.gamma * inner_products(left.values, right.values) + self.coef0))
+        return np.asarray(np.tanh(self.gamma * left.products(right) + self.coef0))
 
 
 @dataclass(frozen=True)

@@ -19,18 +19,35 @@ def dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
     ) else right
 
 
+class Forms:
+    """Other layouts of a dense tile of rows. Tiles meet many partners, so each is made once."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        sample = values[:: len(values) // 8 + 1]
+        self.mostly_zero = values.size > 4000 and np.count_nonzero(sample) < MOSTLY_ZERO * sample.size
+        self._compressed: tuple[Array, Array, Array] | None = None
+        self._transposed: Array | None = None
+
+    def times(self, other: "Forms") -> Array:
+        """Return the inner products with another tile, skipping this one's zeros if they are many."""
+        if not self.mostly_zero:
+            return np.asarray(self.values @ other.values.T)
+        from riskmin._loops.sparse import compress, times_dense
+
+        if self._compressed is None:
+            values = np.ascontiguousarray(self.values, float)
+            stored, indices, starts = compress(values, np.zeros(values.shape[1]), np.zeros(0))
+            self._compressed = stored.astype(self.values.dtype), indices, starts
+        if other._transposed is None:
+            other._transposed = np.ascontiguousarray(other.values.T)
+        return times_dense(*self._compressed, other._transposed)
+
+
 def inner_products(left: Matrix, right: Matrix) -> Array:
     """Return left·rightᵀ as a new C-ordered array."""
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
-        sample = left[:: len(left) // 8 + 1]
-        if left.size < 4000 or left.shape[1] < 32 or np.count_nonzero(sample) > MOSTLY_ZERO * sample.size:
-            return np.asarray(left @ right.T)
-        from riskmin._loops.sparse import compress, times_dense
-
-        values, indices, starts = compress(np.ascontiguousarray(left), np.zeros(left.shape[1]), np.zeros(0))
-        return times_dense(
-            values.astype(left.dtype, copy=False), indices, starts, np.ascontiguousarray(right.T)
-        )
+        return np.asarray(left @ right.T)
     if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > _WIDEST_DENSE_TILE:
         return np.ascontiguousarray((left @ right.T).toarray())
     if sparse.issparse(left) and left.nnz < 0.25 * left.shape[0] * left.shape[1]:

@@ -32,14 +32,13 @@ def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots
     """Write k(left, right) to the rows `slots` of `out`."""
     pieces = [(left.take(piece), slots[piece]) for piece in slices(len(slots), _SIDE)]
 
-    def fill(columns: slice) -> None:
-        others = right.take(columns)
+    def fill(piece: tuple[slice, Points]) -> None:
+        columns, others = piece
         for points, where in pieces:
             checkpoint()
             out[where, columns] = kernel.tile(points, others)
 
-    width = max(_SIDE, min(8 * _SIDE, _SIDE * _SIDE // len(slots)))
-    parallel_map(fill, slices(len(right.tags), width))
+    parallel_map(fill, right.pieces(_SIDE if len(slots) > _SIDE // 2 else 4 * _SIDE))
 
 
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
