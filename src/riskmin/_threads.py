@@ -38,7 +38,7 @@ class _Process:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.blas_limit: Any = None
+        self.blas_threads: list[int] = []
         self.pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="riskmin")
 
 
@@ -51,8 +51,19 @@ _process = _Process()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _Process.__init__(_process))
 
-_controller = functools.cache(ThreadpoolController)
 _cores = functools.cache(joblib.cpu_count)
+
+
+@functools.cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+        # Newer threadpoolctl obeys only the first thread that set a limit, until it lets go.
+        getattr(library, "clear_controlling_thread", lambda: None)()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -70,7 +81,8 @@ def thread_budget(n_jobs: int | None) -> Iterator[None]:
     threads, previous = thread_count(n_jobs), _budget.threads
     with _process.lock:
         if _process.users == 0:
-            _process.blas_limit = _controller().limit(limits=1, user_api="blas")
+            _process.blas_threads = [library.num_threads for library in _blas_libraries()]
+            _set_blas_threads([1] * len(_process.blas_threads))
         _process.users += 1
     _budget.threads = threads
     try:
@@ -80,7 +92,7 @@ def thread_budget(n_jobs: int | None) -> Iterator[None]:
         with _process.lock:
             _process.users -= 1
             if _process.users == 0:
-                _process.blas_limit.restore_original_limits()
+                _set_blas_threads(_process.blas_threads)
 
 
 def checkpoint() -> None:

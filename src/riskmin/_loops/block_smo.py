@@ -16,7 +16,8 @@ from numba.extending import intrinsic
 from riskmin._jit import jit
 from riskmin._types import Array
 
-CONVERGED, NEEDS_ROWS, OUT_OF_BUDGET, STALLED = range(4)
+CONVERGED, NEEDS_ROWS, NEEDS_UPDATE, OUT_OF_BUDGET, STALLED = range(5)
+_LONG_ROWS = 8000  # From this length on, the caller updates the scores, since it can use threads.
 LARGEST_BLOCK = 2047  # A position within a block, and the stand-in for the intercept, fit in 11 bits.
 
 _REDUCTION = 0.15  # Solving a block further is wasted, since the rows outside it will shift its optimum.
@@ -208,6 +209,7 @@ def _solve_block(
     block: Array,
     beta: Array,
     scores: Array,
+    changes: Array,
     intercept: float,
     most: float,
 ) -> int:
@@ -279,14 +281,13 @@ def _solve_block(
         first = _move(matrix[first], matrix[second], real(step / unit), state)
         steps += 1
     for k in range(size):
-        residuals[k], beta[block[k]] = values[k] - beta[block[k]], values[k]
-    add_rows(rows, block, residuals, scores)
+        changes[k], beta[block[k]] = values[k] - beta[block[k]], values[k]
     return steps
 
 
 @jit()
-def add_rows(rows: Rows, which: Array, factors: Array, scores: Array) -> None:
-    """Add multiples of kernel rows to the scores, four at a time to spare the stores."""
+def add_rows(rows: Rows, which: Array, factors: Array, scores: Array, first: int) -> None:
+    """Add multiples of kernel rows to the scores from position `first` on, four at a time to spare stores."""
     slots, scaled, waiting = np.empty(4, np.int64), np.empty(4), 0
     for k in range(which.size):
         if factors[k] != 0.0:
@@ -296,10 +297,10 @@ def add_rows(rows: Rows, which: Array, factors: Array, scores: Array) -> None:
             for spare in range(waiting, 4):
                 slots[spare], scaled[spare] = slots[0], 0.0
             a, b, c, d = (
-                rows.values[slots[0]],
-                rows.values[slots[1]],
-                rows.values[slots[2]],
-                rows.values[slots[3]],
+                rows.values[slots[0], first:],
+                rows.values[slots[1], first:],
+                rows.values[slots[2], first:],
+                rows.values[slots[3], first:],
             )
             times_a, times_b, times_c, times_d = scaled[0], scaled[1], scaled[2], scaled[3]
             for i in range(scores.size):
@@ -314,6 +315,7 @@ def advance(
     beta: Array,
     scores: Array,
     block: Array,
+    changes: Array,
     pending: int,
     tolerance: float,
     budget: float,
@@ -321,8 +323,9 @@ def advance(
 ) -> tuple[int, int, float, float, float, int]:
     """Run rounds until the relative gap is within `tolerance`, or something else ends them.
 
-    `pending` is the size of a block that was waiting for rows. Returns why it ended, the size of the
-    last block, the intercept, the relative gap, the work done in kernel values touched, and the steps.
+    `changes` gets the last block's steps. `pending` is the size of a block that waited for rows.
+    Returns why it ended, the size of the last block, the intercept, the relative gap, the work done in
+    kernel values touched, and the steps.
     """
     ups, downs = np.empty(dual.live.size), np.empty(dual.live.size)
     work, total = 0.0, 0
@@ -350,8 +353,11 @@ def advance(
                 rows.last_used[rows.slot[i]] = rows.clock[0]
         if missing:
             return NEEDS_ROWS, count, intercept, gap, work, total
-        steps = _solve_block(dual, rows, block[:count], beta, scores, intercept, most_steps - total)
+        steps = _solve_block(dual, rows, block[:count], beta, scores, changes, intercept, most_steps - total)
         total += steps
         if steps == 0:
             return STALLED, 0, intercept, gap, work, total
         work += 2.0 * steps * (count + 100) + (0.05 * min(count, 2 * steps) + 30.0) * scores.size
+        if scores.size >= _LONG_ROWS:
+            return NEEDS_UPDATE, count, intercept, gap, work, total
+        add_rows(rows, block[:count], changes, scores, 0 * count)  # A literal would compile it again.

@@ -226,7 +226,9 @@ class PartitionedLearner:
         newton = next(self._descents(EVERY_ROW, part, np.array([alpha]), self.settings.stop))
         newton.theta = newton.theta if start is None else start.flatten()
         free = Unpenalized(newton.lane, self.task, self._scales(EVERY_ROW), self.survey.sample.names)
-        accuracy = self.settings.stop.tolerance * (1e-2 if newton.width else 1e-4)
+        accuracy = self.settings.stop.tolerance * (
+            1e-2 if newton.width or not newton.penalty.l1.any() else 1e-4
+        )
         newton.exact |= self.size <= _CHEAP_HESSIAN and not isinstance(self.task.loss, Squared)
         if free.columns.any() and not newton.width:
             accuracy, newton.exact = min(accuracy, 1e-13), True

@@ -78,7 +78,9 @@ def _answer(features: Features, task: Task, folds: Folds, questions: list[Questi
         for question, scores in zip(questions, _products(vectors, values.T), strict=True):
             if (key := (question.training, question.part)) not in tiles:
                 y, members = task.part(rows.y[piece], question.part)
-                weights = rows.weights[piece] * np.isin(fold[piece], question.training)
+                weights = (
+                    rows.weights[piece] * np.bincount(question.training, minlength=folds.count)[fold[piece]]
+                )
                 weights = weights if members is None else weights * np.bincount(members, minlength=len(y))
                 tiles[key] = Tile(design, loss, y, weights, rows.positions[piece], box_of(loss, y))
             with np.errstate(all="ignore"):  # A trial step may overflow. It is then rejected.

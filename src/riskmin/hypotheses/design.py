@@ -225,6 +225,20 @@ class SparseDesign(Design):
         return column_moments(self.values, weights)
 
 
+def row_products(design: Design, scales: Array) -> Array:
+    """Return the inner products between all rows of a wide design, with its columns times `scales`."""
+    if isinstance(design, SparseDesign):
+        scaled = design.values * scales
+        return np.ascontiguousarray((scaled @ scaled.T).toarray())
+    values = design.dense()
+
+    def square(columns: slice) -> Array:
+        tile = values[:, columns] * scales[columns]
+        return np.asarray(tile @ tile.T)
+
+    return sum_over(square, len(scales), max(1024, design.shape[0]))
+
+
 def design_of(X: Matrix, intercept: bool, center: Array | None = None) -> tuple[Design, Array]:
     """Return the design of X and the row that was subtracted from it. X is left as it is."""
     rows, columns = X.shape

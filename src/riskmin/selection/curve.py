@@ -1,7 +1,7 @@
 """A hypothesis's validation scores along its alphas, and the rules that read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -63,15 +63,22 @@ class Curve:
     alphas: Array
     scores: Array
     fold_weights: Array | None = None
+    _summaries: dict[int, tuple[Array, Array]] = field(default_factory=dict, init=False, repr=False)
 
     def summary(self, which: int) -> tuple[Array, Array]:
         """Return a metric's mean over the folds and its standard error, for each alpha."""
+        first = self.metrics.index(self.metrics[which])
+        if first not in self._summaries:
+            self._summaries[first] = self._summarize(first)
+        return self._summaries[first]
+
+    def _summarize(self, which: int) -> tuple[Array, Array]:
         defined = ~np.isnan(self.scores[which]).any(axis=0)
         if not defined.any():
             raise RiskminError(
                 f"No fold can be scored by {metric_name(self.metrics[which])!r}: each needs both classes."
             )
-        scores = self.scores[which][:, defined]
+        scores = self.scores[which] if defined.all() else self.scores[which][:, defined]
         shares = np.ones(scores.shape[1]) if self.fold_weights is None else self.fold_weights[defined]
         shares = shares / shares.sum()
         means = scores @ shares

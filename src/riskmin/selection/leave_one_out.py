@@ -7,11 +7,11 @@ whose slope is 0 does not shape the fit, so only the others are refitted, each f
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
-from riskmin.hypotheses.design import SparseDesign
+from riskmin.hypotheses.design import row_products
 from riskmin.hypotheses.gram import Gram
 from riskmin.kernels.tiles import kernel_matrix
 from riskmin.losses import Squared
@@ -19,8 +19,10 @@ from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.smo import dual_of, smo
 from riskmin.solvers.table import choose
 
+Spectrum = tuple[Array, Array, Array]
 
-def _spectrum(problem: Problem) -> tuple[Array, Array, Array]:
+
+def _spectrum(problem: Problem) -> Spectrum:
     """Return orthonormal bases of the unpenalized and the penalized scores, and the latter's eigenvalues."""
     roots, space, rows = np.sqrt(problem.weights)[:, None], problem.space, len(problem.y)
     if isinstance(space, Gram):
@@ -48,8 +50,7 @@ def _spectrum(problem: Problem) -> tuple[Array, Array, Array]:
                 columns @ ((vectors[:, kept] / np.sqrt(values[kept]) / norms[:, None]) @ rotation),
                 singular**2,
             )
-        scaled = (space.values if isinstance(space, SparseDesign) else space.dense()) * inverse
-        matrix = (scaled @ scaled.T).toarray() if sparse.issparse(scaled) else scaled @ scaled.T
+        matrix = row_products(space, inverse)
     matrix *= roots * roots.T
     matrix -= free @ (free.T @ matrix)
     matrix -= (matrix @ free + (matrix.diagonal().sum() + np.abs(matrix).max() + 1e-300) * free) @ free.T
@@ -57,20 +58,20 @@ def _spectrum(problem: Problem) -> tuple[Array, Array, Array]:
     return free, vectors[:, free.shape[1] :], np.maximum(values[free.shape[1] :], 0)
 
 
-def _closed_form(problem: Problem, alphas: Array) -> Array | None:
-    """Return the scores, or None if some row alone determines an unpenalized coefficient."""
-    free, basis, values = _spectrum(problem)
+def _residuals(problem: Problem, spectrum: Spectrum, alphas: Array) -> tuple[Array, Array]:
+    """Return the residuals of the fit to all rows, and one minus each row's leverage, for each alpha."""
+    free, basis, values = spectrum
     roots = np.sqrt(problem.weights)
     target = roots * (problem.y - problem.null_fit().scores)
     kept, parts = alphas[:, None] / (values + alphas[:, None] + 1e-300), target @ basis
     residuals = (kept * parts) @ basis.T
     if free.shape[1] + basis.shape[1] < len(roots):
         residuals += target - free @ (target @ free) - basis @ parts
-        basis *= basis
-        remainders = kept @ basis.T + (1 - np.sum(free**2, axis=1) - basis.sum(axis=1))
+        squares = basis * basis
+        remainders = kept @ squares.T + (1 - np.sum(free**2, axis=1) - squares @ np.ones(len(values)))
     else:
         remainders = kept @ (basis**2).T
-    return None if np.max(np.sum(free**2, axis=1)) > 1 - 1e-9 else problem.y - residuals / remainders / roots
+    return residuals / roots, remainders
 
 
 def _without(problem: Problem, fit: Fit, row: int) -> Fit:
@@ -133,12 +134,31 @@ class LeaveOneOut:
         self.closed = isinstance(problem.loss, Squared) and ridge
         if isinstance(space, Gram) and not self.closed:
             space.store(np.float64)
+        # A wide ridge gets its coefficients from the residuals too, which spares a path of solves.
+        wide = self.closed and strengths is not None and space.shape[1] > len(problem.y)
+        self.has_coefficients = wide and not problem.penalty().unpenalized[1:].any()
+        self.spectrum = _spectrum(problem) if self.has_coefficients else None
+
+    def coefficients(self, alphas: Array) -> Array:
+        """Return the coefficients of the fit to all rows, if `has_coefficients`."""
+        problem = self.problem
+        assert self.spectrum is not None and problem.strengths is not None
+        residuals, design = _residuals(problem, self.spectrum, alphas)[0], problem.design
+        thetas = design.transposed((residuals * problem.weights).T).T
+        thetas[:, 1:] /= alphas[:, None] * problem.strengths.l2[1:]
+        fitted = problem.weights @ problem.y - thetas[:, 1:] @ design.transposed(problem.weights)[1:]
+        thetas[:, 0] = fitted * design.intercept
+        return np.asarray(thetas)
 
     def scores(self, alphas: Array, stop: Stop) -> Array:
         if stop.expired():
             return np.repeat(self.problem.null_fit().scores[None], len(alphas), axis=0)
-        if self.closed and (scores := _closed_form(self.problem, alphas)) is not None:
-            return scores
+        if self.closed:
+            spectrum = self.spectrum or _spectrum(self.problem)
+            # A row that alone settles an unpenalized coefficient has leverage 1, and needs a refit.
+            if np.max(np.sum(spectrum[0] ** 2, axis=1)) < 1 - 1e-9:
+                residuals, remainders = _residuals(self.problem, spectrum, alphas)
+                return np.asarray(self.problem.y - residuals / remainders)
         found, stop = [], stop._replace(tolerance=min(stop.tolerance, 1e-8))
         for alpha in alphas.tolist():
             problem = self.problem.at(alpha)

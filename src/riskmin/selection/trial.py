@@ -46,7 +46,7 @@ class Trial:
         learner, space = self.learner, self.template.space
         if self.folds is None:
             self.alone = [LeaveOneOut(learner.masked(self.template, index)) for index in range(learner.parts)]
-            if self.lanes == 1:
+            if self.lanes == 1 or all(path.has_coefficients for path in self.alone):
                 return
 
         def share(index: int) -> Part:
@@ -89,6 +89,9 @@ class Trial:
                     out[which] = fold_scores(task, (metric,) * 3, data.y, raw, data.weights)[0][:, None]
                 else:
                     out[which] = stacked_losses(task, metric, data.y, raw)
+            return
+        if self.folds is None and all(path.has_coefficients for path in self.alone):
+            self.coefficients.append(np.stack([path.coefficients(alphas) for path in self.alone], axis=1))
             return
         if lane not in self.paths:
             self.paths[lane] = self._start(lane)

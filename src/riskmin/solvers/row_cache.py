@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from riskmin._loops.block_smo import LARGEST_BLOCK, Rows
+from riskmin._loops.block_smo import LARGEST_BLOCK, Rows, add_rows
+from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
 from riskmin.hypotheses.gram import Gram
 from riskmin.kernels.tiles import fill_rows
@@ -54,3 +55,12 @@ class RowCache:
             self.filled = len(values)  # From now on the empty slots need not be the last ones.
         fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)
         self.owners[freed], slots[missing], last_used[freed] = missing, freed, clock[0]
+
+    def add(self, which: Array, factors: Array, scores: Array) -> None:
+        """Add multiples of rows that are at hand to the scores."""
+        pieces = slices(len(scores), 8192)
+        parallel_map(
+            lambda piece: add_rows(self.rows, which, factors, scores[piece], piece.start),
+            pieces,
+            worthwhile=np.count_nonzero(factors[: len(which)]) * len(scores) > 1e6,
+        )

@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from riskmin.hypotheses.design import DenseDesign, SparseDesign
+from riskmin.hypotheses.design import DenseDesign, SparseDesign, row_products
 from riskmin.hypotheses.gram import Gram
 from riskmin.kernels import Points, Precomputed
 from riskmin.problem import Fit, Problem, Stop
@@ -41,9 +40,7 @@ def row_space(problem: Problem, start: Fit, stop: Stop) -> Fit:
     inverse = np.append(0.0, 1 / problem.strengths.l2[1:])
     memory = start.memory if isinstance(start.memory, _Memory) else None
     if memory is None:
-        scaled = design.values * np.sqrt(inverse)
-        matrix = scaled @ scaled.T
-        matrix = np.ascontiguousarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
+        matrix = row_products(design, np.sqrt(inverse))
         gram = Gram(Precomputed(), Points(matrix, np.arange(len(matrix))), design.intercept)
         gram.semidefinite, gram.stored = True, matrix
         memory = _Memory(gram, replace(problem, space=gram).null_fit())

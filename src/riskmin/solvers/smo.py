@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin._loops.active_set import box_step
-from riskmin._loops.block_smo import CONVERGED, NEEDS_ROWS, STALLED, Dual, add_rows, advance
+from riskmin._loops.block_smo import CONVERGED, NEEDS_ROWS, NEEDS_UPDATE, STALLED, Dual, advance
 from riskmin._types import Array
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.row_cache import RowCache
@@ -97,7 +97,7 @@ def _exact_step(dual: Dual, cache: RowCache, beta: Array, scores: Array, interce
     if dual.epsilon > 0:
         low, high = np.where(values > 0, 0, low), np.where(values < 0, 0, high)
     box_step(factor, residuals, values, low, high, dual.balanced)
-    add_rows(cache.rows, free, values - beta[free], scores)
+    cache.add(free, values - beta[free], scores)
     beta[free] = values
 
 
@@ -123,27 +123,24 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
     if dtype is np.float64 and cache.rows.values.itemsize < 8:
         cache.reset(dtype)
         scores = problem.gram.multiply(np.append(0.0, beta))
-    block = np.empty(cache.largest_block, np.int64)
+    block, changes = np.empty(cache.largest_block, np.int64), np.empty(cache.largest_block)
     pending, spent, least, best, stalls, steps = 0, 0.0, np.inf, np.inf, 0, start.steps
     price = _LEAST_PRICE
     while True:
         budget = min(price - spent, _WORK_BETWEEN_CHECKS)
-        status, pending, intercept, gap, work, taken = advance(
-            dual,
-            cache.rows,
-            beta,
-            scores,
-            block,
-            pending,
-            0.9 * stop.tolerance,
-            budget,
-            float(stop.most_steps - steps),
-        )
+        limits = (0.9 * stop.tolerance, budget, float(stop.most_steps - steps))
+        ending = advance(dual, cache.rows, beta, scores, block, changes, pending, *limits)
+        status, pending, intercept, gap, work, taken = ending
+        if status == NEEDS_UPDATE:
+            cache.add(block[:pending], changes, scores)
+            pending = 0
         spent, steps = spent + work, steps + taken
         if status == CONVERGED or stop.expired(steps):
             break
         if status == NEEDS_ROWS:
             cache.load(block[:pending])
+            continue
+        if status == NEEDS_UPDATE and spent < price:
             continue
         price = _LEAST_PRICE + len(_free(dual, beta)) ** 3
         if spent < price and status != STALLED and work < _WORK_BETWEEN_CHECKS:
@@ -154,13 +151,8 @@ def smo(problem: Problem, start: Fit, stop: Stop) -> Fit:
         objective = (
             beta @ (0.5 * (scores + dual.ridge * beta) - dual.target) + dual.epsilon * np.abs(beta).sum()
         )
-        stalls += (
-            1
-            if stop.brief
-            else -stalls
-            if gap < 0.7 * least or objective < best - 1e-12 * abs(objective)
-            else 1
-        )
+        progress = gap < 0.7 * least or objective < best - 1e-12 * abs(objective)
+        stalls = 0 if progress and not stop.brief else stalls + 1
         least, best = min(least, gap), min(best, objective)
         if stalls > 6:
             break
