@@ -9,7 +9,7 @@ from riskmin._types import Array
 from riskmin.cluster.lane import Lane
 from riskmin.cluster.newton import Newton
 from riskmin.cluster.passes import Asking, Features, Passes
-from riskmin.cluster.questions import Slopes, box_of
+from riskmin.cluster.questions import Slopes
 from riskmin.cluster.survey import EVERY_ROW, Survey
 from riskmin.cluster.unpenalized import Unpenalized
 from riskmin.errors import RiskminError
@@ -19,6 +19,7 @@ from riskmin.hypotheses.predictor import KernelBasis
 from riskmin.hypotheses.representation import Columns, kernel_scaling
 from riskmin.hypotheses.scaling import spreads
 from riskmin.losses import Squared
+from riskmin.losses.piecewise import box_of
 from riskmin.penalties import Firth, Penalty, Strengths
 from riskmin.problem import Certificate, Problem, Stop
 from riskmin.problem.certificate import worst

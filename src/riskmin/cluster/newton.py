@@ -65,8 +65,7 @@ class Newton:
         damping = 1e-15 * here.curvature + max(self.damping, 1e-3 * (here.curvature == 0)) * one_row
         model = Model(gradient, theta, penalty, (damping or 1e-10) * lane.sizes)
         step = dense_step(hessian, model, Stop(min(1e-9, self.stop.tolerance), self.stop.deadline))
-        growth = np.where((theta + step) * theta > 0, np.sign(theta) * step, abs(theta + step) - abs(theta))
-        return step, -float((gradient + penalty.l2 * theta) @ step + penalty.l1 @ growth)
+        return step, penalty.descent(theta, gradient, step)
 
     def _search(self, here: Point, step: Array, gain: float, hessian: bool) -> Asking[Point | None]:
         """Return a point along the step that lowers the objective, if there is one."""

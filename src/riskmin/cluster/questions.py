@@ -11,7 +11,7 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.hypotheses.design import Design
-from riskmin.losses import Box, Local, Loss, PiecewiseLoss, Squared
+from riskmin.losses import Box, Local, Loss
 from riskmin.problem.curvature import Curvature
 
 MOVED = 0.1  # A change of score that no step near a finite optimum makes.
@@ -43,11 +43,6 @@ class Answer(NamedTuple):
     pulls: Array
     hessian: Array | None = None
     positions: list[int] | None = None
-
-
-def box_of(loss: Loss, y: Array) -> Box | None:
-    """Return the box of a loss that has kinks in its value or in its slope."""
-    return loss.box(y) if isinstance(loss, PiecewiseLoss) and not isinstance(loss, Squared) else None
 
 
 @dataclass(frozen=True)

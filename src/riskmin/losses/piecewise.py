@@ -233,3 +233,8 @@ class SquaredHinge(PiecewiseLoss):
 
     def box(self, y: Array) -> Box:
         return _margin_box(y, np.inf, 0.5)
+
+
+def box_of(loss: Loss, y: Array) -> Box | None:
+    """Return the box of a loss that has kinks in its value or in its slope."""
+    return loss.box(y) if isinstance(loss, PiecewiseLoss) and not isinstance(loss, Squared) else None

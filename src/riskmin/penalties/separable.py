@@ -38,6 +38,16 @@ class Strengths(NamedTuple):
     def value(self, theta: Array) -> float:
         return float(self.l1 @ np.abs(theta) + 0.5 * (self.l2 * theta) @ theta)
 
+    def descent(self, theta: Array, gradient: Array, step: Array) -> float:
+        """Return the gain that a step promises, to first order in the risk and in the ridge."""
+        gain = -float((gradient + self.l2 * theta) @ step)
+        if not self.l1.any():
+            return gain
+        moved = theta + step  # Where the sign holds, the step itself is the change, free of cancellation.
+        return gain - float(
+            self.l1 @ np.where(moved * theta > 0, np.sign(theta) * step, abs(moved) - abs(theta))
+        )
+
     def shrinkage(self, pull: Array) -> float:
         """Return the largest factor, up to 1, that brings `pull` into the conjugate's domain."""
         beyond = np.flatnonzero(self.pressure(pull) > self.l1)

@@ -171,13 +171,7 @@ def newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
         model = model.take(entries) if len(entries) < len(theta) else model
         accuracy = min(0.1, max(1e-4, (last_gain / max(objective, 1e-300)) ** 0.25))
         step, change = run.step(entries, model, Curvature(problem.weights, local.curvature), accuracy)
-        gain = -float((model.gradient + model.penalty.l2 * model.theta) @ step)
-        if run.sparse:
-            flipped = (model.theta + step) * model.theta <= 0
-            growth = np.where(
-                flipped, np.abs(model.theta + step) - np.abs(model.theta), np.sign(model.theta) * step
-            )
-            gain -= float(model.penalty.l1 @ growth)
+        gain = model.penalty.descent(model.theta, model.gradient, step)
         trial = run.search(model, step, scores, change, objective, gain) if gain > 0 else None
         steps += 1
         if trial is None:

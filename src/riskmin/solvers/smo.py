@@ -16,6 +16,7 @@ from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.row_cache import RowCache
 
 _WORK_BETWEEN_CHECKS = 4e8
+_FEW_ROWS = 750  # Up to here float32 gains little, and a first run would compile the loops twice.
 _LEAST_PRICE = 1e7  # The SMO work that an exact step is worth, besides its factorization.
 
 
@@ -31,6 +32,8 @@ class SmoMemory(NamedTuple):
 
 def _single_above(problem: Problem) -> float:
     """Return the alpha below which the rounding of float32 kernel values would show in the scores."""
+    if len(problem.y) <= _FEW_ROWS:
+        return np.inf
     diagonal, box = float(np.abs(problem.gram.diagonal).max()), problem.box()
     assert box is not None
     # Under a curved loss the slopes have the units of y, and otherwise they are about 1.
