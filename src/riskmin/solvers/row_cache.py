@@ -62,5 +62,5 @@ class RowCache:
         parallel_map(
             lambda piece: add_rows(self.rows, which, factors, scores[piece], piece.start),
             pieces,
-            worthwhile=np.count_nonzero(factors[: len(which)]) * len(scores) > 1e6,
+            worthwhile=int(np.count_nonzero(factors[: len(which)])) * len(scores) > 1e6,
         )
