@@ -259,12 +259,24 @@ def test_python_arguments_are_spelled_as_flags():
 
 
 def test_the_default_weighs_classes_and_the_time_of_a_search():
-    from riskmin.cli.jobs.defaults import default_assessment, default_hypotheses
+    def tried(rows, columns, classes):
+        hypotheses, notes = defaults.default_hypotheses(
+            defaults.Size(rows, columns, columns, classes, rows), "l2", True
+        )
+        return [getattr(each, "name", each) for each in hypotheses[1:]], len(notes)
 
-    assert default_hypotheses(50_000, 10, "l2", True) == (["linear", "rbf"], [])
-    assert default_hypotheses(50_000, 2, "l2", True)[0][1].name == "nystroem"
-    assert default_hypotheses(500, 40, "l2", True)[0] == ["linear"]
-    assert default_assessment(3000, 2.0) == ({"method": "auto"}, [])
-    assert default_assessment(3000, 20.0)[0] == {"method": "corrected-t", "cv": 10}
-    how, (note,) = default_assessment(3000, 90.0)
+    assert tried(50_000, 10, 10) == (["rbf"], 0)
+    assert tried(50_000, 10, 2) == tried(50_000, 99, 10) == (["nystroem"], 1)
+    assert tried(500, 10, 40) == tried(50_000, 99, 11) == ([], 1)
+    assert defaults.default_assessment("corrected-t", 2.0) == ({"method": "corrected-t"}, [])
+    assert defaults.default_assessment("holdout", 90.0) == ({"method": "holdout"}, [])
+    assert defaults.default_assessment("corrected-t", 20.0)[0] == {"method": "corrected-t", "cv": 9}
+    how, (note,) = defaults.default_assessment("corrected-t", 90.0)
     assert how == {"method": "holdout"} and "--assess corrected-t" in note
+
+
+def test_only_a_job_without_options_has_a_time_limit(run, flats, monkeypatch):
+    monkeypatch.setattr(defaults, "FITTING_SECONDS", 1e-9)
+    hurried = run(f"{RENT} --json")
+    assert hurried.json["certificate"]["status"] == "stopped" and "--max-time" in hurried.err
+    assert run(f"{RENT} --json --hypothesis linear").json["certificate"]["status"] == "optimal"

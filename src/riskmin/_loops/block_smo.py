@@ -21,9 +21,8 @@ _LONG_ROWS = 8000  # From this length on, the caller updates the scores, since i
 LARGEST_BLOCK = 2047  # A position within a block, and the stand-in for the intercept, fit in 11 bits.
 
 _REDUCTION = 0.15  # Solving a block further is wasted, since the rows outside it will shift its optimum.
-Usage = tuple[
-    Array, Array, Array
-]  # `Rows` without its values, so that one compilation serves both precisions.
+# `Rows` without its values, so that one compilation serves both precisions.
+Usage = tuple[Array, Array, Array]
 
 
 class Dual(NamedTuple):
@@ -283,6 +282,27 @@ def _solve_block(
     for k in range(size):
         changes[k], beta[block[k]] = values[k] - beta[block[k]], values[k]
     return steps
+
+
+@jit()
+def rescale(unit: Dual, dual: Dual, alpha: float, growth: float, beta: Array, scores: Array) -> None:
+    """Write the problem at `alpha` into `dual`, and move β and Kβ into its box, `growth` times the last.
+
+    The last solution grows with its box, so that bounded variables stay bounded.
+    """
+    reached = norm = 0.0
+    for i in range(beta.size):
+        reached, norm = reached + beta[i] * unit.target[i], norm + beta[i] * scores[i]
+    if growth > 1.0 and reached < (1.0 + 0.3 * (growth - 1.0)) * norm:
+        growth = 1.0  # Hardly any slack is left, so a larger box changes little.
+    for i in range(beta.size):
+        dual.ridge[i], dual.low[i], dual.high[i] = (
+            unit.ridge[i] * alpha,
+            unit.low[i] / alpha,
+            unit.high[i] / alpha,
+        )
+        beta[i] = min(max(beta[i] * (growth * (1 + 1e-15)), dual.low[i]), dual.high[i])
+        scores[i] *= growth
 
 
 @jit()

@@ -1,7 +1,7 @@
 """The error on new data, with an interval that covers it.
 
-`splits` divides the rows, `tasks` repeats the whole fit on each training part and scores the rest,
-`intervals` turns those scores into an interval, and `cautions` says when not to trust it.
+`methods` chooses how, `splits` divides the rows, `tasks` repeats the whole fit on each training part and
+scores the rest, `intervals` turns those scores into an interval, and `cautions` says when not to trust it.
 """
 
 from riskmin.assessment.result import Assessment, Comparison

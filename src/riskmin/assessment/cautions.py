@@ -16,16 +16,20 @@ from riskmin.assessment.tasks import Outcome
 _FEW_ROWS, _FEW_GROUPS = 10, 20
 
 
+def about_units(count: int, grouped: bool) -> Iterator[str]:
+    if count < (_FEW_GROUPS if grouped else _FEW_ROWS):
+        yield f"The score rests on few {'groups' if grouped else 'rows'} ({count}), so the interval is rough."
+
+
+def about_limits(stopped: Sequence[bool]) -> Iterator[str]:
+    if any(stopped):
+        yield f"In {sum(stopped)} of {len(stopped)} splits the fit stopped at a limit, short of the optimum."
+
+
 def about_scores(study: Study, scores: Scores, scale: str) -> Iterator[str]:
     """Warn of too little evidence: few groups, few errors, or a few rows that carry the whole loss."""
     tested = np.unique(scores.rows)
-    if (
-        study.sample.groups is not None
-        and (count := len(np.unique(study.sample.groups[tested]))) < _FEW_GROUPS
-    ):
-        yield f"The score rests on few groups ({count}), so the interval is rough."
-    elif len(tested) < _FEW_ROWS:
-        yield f"The score rests on few rows ({len(tested)}), so the interval is rough."
+    yield from about_units(len(np.unique(study.sample.units[tested])), study.sample.groups is not None)
     sizes = np.bincount(scores.rows, scores.weights * np.abs(scores.contrast))
     if scale == "auc":
         if (count := np.bincount(study.truth[tested], minlength=2).min()) < _FEW_ROWS:
@@ -55,8 +59,7 @@ def about_fits(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
     if study.classes is not None and (unseen := sorted({k for each in outcomes for k in each.unseen})):
         names = ", ".join(map(repr, study.classes[unseen[:5]].tolist())) + (", …" if unseen[5:] else "")
         yield f"Some training sets had no row of class {names}, so their models could not predict it."
-    if stopped := sum(outcome.stopped for outcome in outcomes):
-        yield f"In {stopped} of {len(outcomes)} splits the fit stopped at a limit, short of the optimum."
+    yield from about_limits([outcome.stopped for outcome in outcomes])
     for estimator in study.estimators:
         if study.sample.weights is not None and not weight_arguments(estimator):
             name = type(layers(estimator)[-1]).__name__

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
@@ -35,6 +36,14 @@ def layers(estimator: Any) -> list[Any]:
     if _is_search(estimator):
         return [estimator, *layers(getattr(estimator, "best_estimator_", estimator.estimator))]
     return [estimator]
+
+
+def fresh_clone(estimator: Any) -> Any:
+    """Return an unfitted copy that will only predict, so that a search of ours can skip its `coef_path_`."""
+    model = clone(estimator)
+    if hasattr(learner := layers(model)[-1], "_keeps_path"):
+        learner._keeps_path = False
+    return model
 
 
 def reach(model: Any, X: Any) -> tuple[Any, Any]:

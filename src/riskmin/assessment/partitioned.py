@@ -7,24 +7,31 @@ buckets are independent draws as rows are, and the same intervals apply.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import clone
 
-from riskmin._names import check_count, check_number, unknown
 from riskmin._progress import progress_bar
 from riskmin._types import Array
-from riskmin.assessment import intervals
-from riskmin.assessment.models import is_for_classes
-from riskmin.assessment.result import Assessment, Comparison
+from riskmin.assessment import cautions, intervals
+from riskmin.assessment.methods import (
+    TEST_SHARE,
+    check_method,
+    method_for_rows,
+    settle_method,
+    target_of,
+)
+from riskmin.assessment.models import fresh_clone
+from riskmin.assessment.result import Assessment
 from riskmin.assessment.scores import Answers, Scores, pool, score
-from riskmin.assessment.splits import METHODS
+from riskmin.assessment.study import are_for_classes, common_metric, scoring_class_weight, settle_metric
+from riskmin.assessment.summary import Trials, conclude, scale_of
 from riskmin.cluster.draws import TESTING, seed_of, uniform
 from riskmin.cluster.search import check_additive
 from riskmin.cluster.source import Block, Source
-from riskmin.cluster.table import Rows, Table, add, units_of, weights_of
+from riskmin.cluster.summing import add
+from riskmin.cluster.table import Rows, Table, units_of, weights_of
 from riskmin.errors import RiskminError
 from riskmin.estimators.erm import ERMClassifier, ERMRegressor
 from riskmin.estimators.partitioned import for_workers, named, read_table
@@ -47,22 +54,17 @@ class _Test(NamedTuple):
 
 
 def _tests(method: str, cv: Any, seed: int, rows: int) -> tuple[str, list[_Test]]:
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    check_method(method)
     if method == "bates" or not isinstance(cv, Real | None):
         raise RiskminError(
             "On partitioned data, use the method 'holdout', 'kfold' or 'corrected-t', with a number for cv."
         )
-    if method == "auto":
-        by_size = "corrected-t" if rows <= 5000 else "holdout"
-        method = by_size if cv is None else "kfold" if isinstance(cv, Integral) else "holdout"
+    method, amount = settle_method(method, cv, method_for_rows(rows))
     if method == "holdout":
-        share = check_number("For 'holdout', cv (the test share)", 0.2 if cv is None else cv, 0, 1)
-        return method, [_Test(seed, 0, share)]
-    count = check_count(f"For {method!r}, cv", (10 if method == "kfold" else 25) if cv is None else cv, 2)
+        return method, [_Test(seed, 0, amount)]
     if method == "kfold":
-        return method, [_Test(seed, fold / count, (fold + 1) / count) for fold in range(count)]
-    return method, [_Test((seed << 32) + split, 0, 0.1) for split in range(count)]
+        return method, [_Test(seed, fold / amount, (fold + 1) / amount) for fold in range(int(amount))]
+    return method, [_Test((seed << 32) + split, 0, TEST_SHARE) for split in range(int(amount))]
 
 
 def _without(test: _Test, start: int, block: Block) -> Block:
@@ -99,25 +101,11 @@ def _open(models: Sequence[Any], source: Source, metric: str | Metric | None) ->
             "Only the ERM estimators and their CV forms take partitioned data: for any other model, "
             "compute() the rows and use joblib's dask back end."
         )
-    classifier = is_for_classes(models[0])
-    if classifier != is_for_classes(models[-1]):
-        raise RiskminError("A classifier cannot be compared with a regressor: pass two of one kind.")
+    classifier, (class_weight, notes) = are_for_classes(models), scoring_class_weight(models)
     if metric is not None:
         check_metric(metric, classifier)
         check_additive(metric)
-    first, last = (getattr(each, "class_weight", None) for each in (models[0], models[-1]))
-    notes = ["The score is weighted by class_weight, as the fit is."] * (first is not None and first == last)
-    notes += ["The two models differ in class_weight, so both are scored without it."] * (first != last)
-    return read_table(source, classifier, first if first == last else None, least_classes=1), notes
-
-
-def _settled(metric: str | Metric | None, models: Sequence[Any]) -> str | Metric:
-    shared = models[0].loss_ == models[-1].loss_
-    if metric == "loss" and not shared:
-        raise RiskminError("The two models have different losses: compare them on another metric.")
-    if metric is None and is_for_classes(models[0]):
-        return "error"
-    return metric or ("loss" if shared and models[0].loss_.name != "squared" else "mse")
+    return read_table(source, classifier, class_weight, least_classes=1), notes
 
 
 def _measure(table: Table, models: list[Any], metric: str | Metric, test: _Test) -> Any:
@@ -128,17 +116,6 @@ def _measure(table: Table, models: list[Any], metric: str | Metric, test: _Test)
         )
         classes = np.array(list(known))
     return table.add_up(partial(_losses, [for_workers(model) for model in models], classes, metric, test))
-
-
-def _target(method: str, grouped: bool, models: int, splits: int, training: int, tested: int) -> str:
-    risk = f"{'risk' if models == 1 else 'difference in risk'} on new {'groups' if grouped else 'rows'}"
-    if training == 0:
-        return f"this model's {risk} like these {tested:,}, if it was not fitted on them"
-    return {
-        "holdout": f"the {risk} after a fit on {training:,} rows, without the {tested:,} test rows",
-        "corrected-t": f"the mean {risk}, tuning included, over training sets of {training:,} rows",
-        "kfold": f"the mean {risk} of the models fitted in these {splits} splits",
-    }[method]
 
 
 def _summarize(
@@ -159,29 +136,17 @@ def _summarize(
     if method == "corrected-t" and len(parts) > 1:
         estimate = spread.corrected(parts, tested / len(parts) / training)
     distinct = min(tested, table.length)
-    trials = (
+    draws = (
         intervals.effective_count(weights) if grouped else min(weights.sum() ** 2 / squares.sum(), distinct)
     )
-    if (units := np.count_nonzero(weights)) < 20:
-        notes.append(
-            f"The score rests on few {'groups' if grouped else 'rows'} ({units}), so the interval is rough."
-        )
-    target = _target(method, grouped, len(losses), len(parts), training, tested)
-    fields = (level, method, metric_name(metric), target, notes, np.zeros(0))
-    zero_one = not fractional and (metric == "error" or isinstance(metric, Metric))
-    if len(losses) == 2:
-        estimate = estimate._replace(
-            variance=max(estimate.variance, by_rows.variance) + 2 * zero_one / trials**2
-        )
-        low, high = intervals.symmetric(estimate, level)
-        return Comparison(estimate.mean, low, high, *fields, intervals.p_value(estimate))
-    if not zero_one:
-        low, high = (intervals.symmetric if negative else intervals.logarithmic)(estimate, level)
-    elif method == "holdout" and not grouped and trials > tested * (1 - 1e-12):
-        low, high = intervals.exact_binomial(round(estimate.mean * tested), tested, level)
-    else:
-        low, high = intervals.wilson(estimate, level, distinct, trials)
-    return Assessment(estimate.mean, float(low), float(high), *fields)
+    trials = Trials(
+        distinct, draws, draws, method == "holdout" and not grouped and draws > tested * (1 - 1e-12)
+    )
+    notes += cautions.about_units(int(np.count_nonzero(weights)), grouped)
+    target = target_of(method, "risk", len(losses), grouped, len(parts), training, tested)
+    about = (level, method, metric_name(metric), target, notes, np.zeros(0))
+    floor = by_rows.variance if len(losses) == 2 else None
+    return conclude(estimate, scale_of(metric, fractional > 0, negative > 0), trials, floor, about)
 
 
 def resample_partitions(
@@ -197,20 +162,17 @@ def resample_partitions(
     """Assess one estimator, or compare two. Each split repeats the whole fit, with its passes."""
     table, notes = _open(estimators, source, metric)
     method, tests = _tests(method, cv, seed_of(random_state), table.length)
-    found, meanings, stopped = [], [], 0
+    found, settled, stopped = [], [], []
     with progress_bar("Assessing", len(tests), progress) as advance:
         for test in tests:
-            models = [clone(estimator).fit(_training(table, test), None) for estimator in estimators]
-            chosen = _settled(metric, models)
-            meanings.append((chosen, chosen == "loss" and models[0].loss_))
-            if meanings[-1] != meanings[0]:
-                raise RiskminError("The search chose different losses in different splits: name a metric.")
-            found.append(_measure(table, models, chosen, test))
-            stopped += any(model.certificate_.status == "stopped" for model in models)
+            models = [fresh_clone(estimator).fit(_training(table, test), None) for estimator in estimators]
+            settled.append(settle_metric(metric, models))
+            found.append(_measure(table, models, common_metric(settled), test))
+            stopped.append(any(model.certificate_.status == "stopped" for model in models))
             advance(1)
-    if stopped:
-        notes.append(f"In {stopped} of {len(tests)} splits the fit stopped at a limit, short of the optimum.")
-    return _summarize(table, method, found, chosen, level, notes)
+    return _summarize(
+        table, method, found, common_metric(settled), level, [*notes, *cautions.about_limits(stopped)]
+    )
 
 
 def evaluate_partitions(model: Any, source: Source, metric: str | Metric | None, level: float) -> Assessment:
@@ -221,5 +183,5 @@ def evaluate_partitions(model: Any, source: Source, metric: str | Metric | None,
         names is None or source.names is None or all(names == source.names)
     ):
         raise RiskminError("X must have the columns that the model was fitted on, in the same order.")
-    chosen = _settled(metric, [model])
+    chosen = settle_metric(metric, [model])[0]
     return _summarize(table, "holdout", [_measure(table, [model], chosen, _Test(0))], chosen, level, notes)

@@ -208,7 +208,7 @@ def evaluate(
         return evaluate_partitions(model, sample, metric, level)
     study = make_study([model], sample, metric, np.asarray(model.classes_) if for_classes else None)
     rows, notes = study.rows, []
-    chosen, loss = settle_metric(study, [model])
+    chosen, loss = settle_metric(study.metric, [model])
     answers = Answers(model, sample.X if len(rows) == len(sample.y) else take(sample.X, rows), study.classes)
     scores = score([answers], chosen, rows, study.truth[rows], study.weights[rows])
     if study.classes is not None and (unseen := study.classes[len(model.classes_) :].tolist()):

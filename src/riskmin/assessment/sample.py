@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError
+from riskmin.estimators.validation import read_weights
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ def make_sample(X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample:
     if count == 0:
         raise RiskminError("X has no rows: pass one row for each observation.")
     y = for_each_row("y", y, count, outputs=True)
-    weights = None if sample_weight is None else _weights(for_each_row("sample_weight", sample_weight, count))
+    weights = (
+        None
+        if sample_weight is None
+        else read_weights(for_each_row("sample_weight", sample_weight, count), count)
+    )
     codes = None if groups is None else encode("groups", for_each_row("groups", groups, count))[1]
     return Sample(X, y, weights, codes)
 
@@ -63,13 +68,6 @@ def for_each_row(name: str, values: Any, count: int, outputs: bool = False) -> A
         found = "is None" if values is None else f"has shape {array.shape}"
         raise RiskminError(f"{name} must have one value for each of the {count} rows of X, but it {found}.")
     return array
-
-
-def _weights(values: Array) -> Array:
-    weights = numbers("sample_weight", values)
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise RiskminError("sample_weight must be finite, not negative, and above zero for some row.")
-    return weights
 
 
 def numbers(name: str, values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The outer splits, and the choice of method.
+"""The outer splits.
 
 They are never stratified: that would hide how much the class shares vary from sample to sample, and the
 interval would be far too narrow. They never divide a group, and they leave out rows without weight.
@@ -7,21 +7,21 @@ interval would be far too narrow. They never divide a group, and they leave out 
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
-from riskmin._names import check_count, check_number, unknown
+from riskmin._names import check_count
 from riskmin._types import Array
-from riskmin.assessment.models import is_linear, uses_groups
+from riskmin.assessment.methods import TEST_SHARE, check_method, default_method, settle_method
+from riskmin.assessment.models import uses_groups
 from riskmin.assessment.sample import take
 from riskmin.assessment.study import Study
 from riskmin.errors import RiskminError
 
-METHODS = ("auto", "holdout", "corrected-t", "kfold", "bates")
-_FOLDS, _SPLITS, _BATES_ROUNDS, _HOLDOUT_SHARE = 10, 25, 40, 0.2
+_BATES_ROUNDS = 40
 
 
 class Split(NamedTuple):
@@ -50,8 +50,7 @@ class Plan:
 
 def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
     """Choose the method where the caller has not, and split the rows for it."""
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown("method", method, METHODS)
+    check_method(method)
     rows = study.rows
     units = np.unique(study.sample.units[rows], return_inverse=True)[1]
     count = int(units.max()) + 1
@@ -64,9 +63,7 @@ def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
         cv = count
     if cv is not None and not isinstance(cv, Real):
         return _given_plan(study, method, cv)
-    if method == "auto":
-        by_cv = "kfold" if isinstance(cv, Integral) else "holdout"
-        method = _default_method(study, count) if cv is None else by_cv
+    method, amount = settle_method(method, cv, default_method(study))
     generator = _generator(random_state)
 
     def partition(folds: int) -> list[Array]:
@@ -77,16 +74,13 @@ def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
         return Split((rows[generator.permutation(count)[units] < size],))
 
     if method == "holdout":
-        share = check_number("For 'holdout', cv (the test share)", _HOLDOUT_SHARE if cv is None else cv, 0, 1)
-        return Plan(method, [draw(min(max(round(share * count), 2), count - 1))])
+        return Plan(method, [draw(min(max(round(amount * count), 2), count - 1))])
     if method == "corrected-t":
-        wanted = _SPLITS if cv is None else check_count("For 'corrected-t', cv (the splits)", cv, 2)
-        if (size := round(count / _FOLDS)) > 1:
-            return Plan(method, [draw(size) for _ in range(wanted)])
+        if (size := round(count * TEST_SHARE)) > 1:
+            return Plan(method, [draw(size) for _ in range(int(amount))])
         # Draws of a single group would only repeat each other.
-        return Plan(method, [Split((test,)) for test in partition(count)][:wanted])
-    folds = min(_FOLDS, count // 2 if method == "bates" else count)
-    folds = folds if cv is None else check_count(f"For {method!r}, cv (the folds)", cv, 2)
+        return Plan(method, [Split((test,)) for test in partition(count)][: int(amount)])
+    folds = int(amount if cv is not None else min(amount, count // 2 if method == "bates" else count))
     if folds > count:
         raise RiskminError(f"cv={folds} is more folds than the {count} rows or groups: ask for fewer.")
     if method == "kfold":
@@ -100,15 +94,6 @@ def _generator(random_state: Any) -> np.random.Generator:
     elif random_state is not None and not isinstance(random_state, np.random.Generator):
         random_state = check_count("random_state", random_state, 0)
     return np.random.default_rng(random_state)
-
-
-def _default_method(study: Study, units: int) -> str:
-    """Take one split where it tests enough rows, groups and members of the rarest class."""
-    rows = study.rows
-    if len(rows) <= 5000 or units < 100:
-        return "corrected-t"
-    rare = study.classes is not None and np.bincount(study.truth[rows]).min() * _HOLDOUT_SHARE < 100
-    return "corrected-t" if rare and all(map(is_linear, study.estimators)) else "holdout"
 
 
 def _nested_plan(study: Study, rounds: list[list[Array]]) -> Plan:

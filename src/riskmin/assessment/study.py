@@ -40,31 +40,39 @@ def make_study(
     estimators: Sequence[Any], sample: Sample, metric: str | Metric | None, known_classes: Array | None = None
 ) -> Study:
     """Check that estimators, target and metric suit each other. A fitted model brings `known_classes`."""
-    tasks = {is_for_classes(estimator) for estimator in estimators}
-    if len(tasks) > 1:
-        raise RiskminError("A classifier cannot be compared with a regressor: pass two of one kind.")
-    weights, notes = sample.frequencies, []
+    weights, notes = sample.frequencies, list[str]()
     used = weights > 0
-    if for_classes := tasks.pop():
+    if are_for_classes(estimators):
         classes, truth = _classes(sample.y, used, known_classes)
-        choices = [getattr(layers(estimator)[-1], "class_weight", None) for estimator in estimators]
-        if choices[0] != choices[-1]:
-            notes.append("The two models differ in class_weight, so both are scored without it.")
-        elif choices[0] is not None:
-            weights = weights * _class_factors(choices[0], classes, truth, weights)[truth]
-            notes.append("The score is weighted by class_weight, as the fit is.")
+        class_weight, notes = scoring_class_weight(estimators)
+        if class_weight is not None:
+            weights = weights * _class_factors(class_weight, classes, truth, weights)[truth]
     else:
         classes, truth = None, numbers("For a regressor, y", sample.y)
         if not np.isfinite(truth[used]).all():
             raise RiskminError("y has missing or infinite values: drop those rows.")
     if metric is not None:
         _check_metric(metric, estimators, classes)
-    elif for_classes:
-        metric = "error"
     pairwise = tuple(get_tags(estimator).input_tags.pairwise for estimator in estimators)
     # Weights and groups are routed by name here, which works without any set_fit_request.
     config = get_config() | {"enable_metadata_routing": False}
     return Study(tuple(estimators), sample, classes, truth, weights, metric, pairwise, config, tuple(notes))
+
+
+def are_for_classes(estimators: Sequence[Any]) -> bool:
+    if is_for_classes(estimators[0]) != is_for_classes(estimators[-1]):
+        raise RiskminError("A classifier cannot be compared with a regressor: pass two of one kind.")
+    return is_for_classes(estimators[0])
+
+
+def scoring_class_weight(estimators: Sequence[Any]) -> tuple[Any, list[str]]:
+    """Return the `class_weight` that the estimators share, or None, and a note on it."""
+    first, last = (
+        getattr(layers(each)[-1], "class_weight", None) for each in (estimators[0], estimators[-1])
+    )
+    if first != last:
+        return None, ["The two models differ in class_weight, so both are scored without it."]
+    return first, ["The score is weighted by class_weight, as the fit is."] * (first is not None)
 
 
 def _classes(y: Array, used: Array, known: Array | None) -> tuple[Array, Array]:
@@ -107,14 +115,22 @@ def _check_metric(metric: str | Metric, estimators: Sequence[Any], classes: Arra
             )
 
 
-def settle_metric(study: Study, models: Sequence[Any]) -> tuple[str | Metric, Any]:
+def settle_metric(metric: str | Metric | None, models: Sequence[Any]) -> tuple[str | Metric, Any]:
     """Return the metric for these fitted models, and the loss that it stands for if it is "loss"."""
-    if study.metric not in (None, "loss"):
-        return study.metric or "", None
+    if metric != "loss" and (metric or is_for_classes(models[0])):
+        return metric or "error", None
     first, last = (getattr(layers(model)[-1], "loss_", None) for model in (models[0], models[-1]))
     shared = first == last and hasattr(first, "name")
-    if study.metric == "loss":
+    if metric == "loss":
         if first != last:
             raise RiskminError("The two models have different losses: compare them on another metric.")
         return "loss", first
     return ("loss", first) if shared and getattr(first, "name", None) != "squared" else ("mse", None)
+
+
+def common_metric(settled: Sequence[tuple[str | Metric, Any]]) -> str | Metric:
+    """Return the metric that `settle_metric` gave in every split."""
+    losses = [loss for _, loss in settled if loss is not None]
+    if any(metric != settled[0][0] for metric, _ in settled) or any(loss != losses[0] for loss in losses):
+        raise RiskminError("The search chose different losses in different splits: name a metric for all.")
+    return settled[0][0]

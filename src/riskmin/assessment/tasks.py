@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn import clone, config_context
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 
 from riskmin._progress import progress_bar
 from riskmin._threads import parallel_map, thread_budget
 from riskmin._types import Array
-from riskmin.assessment.models import layers, route_groups, weight_arguments
+from riskmin.assessment.models import fresh_clone, layers, route_groups, weight_arguments
 from riskmin.assessment.sample import take
 from riskmin.assessment.scores import Answers, Scores, score
 from riskmin.assessment.splits import Split
@@ -57,7 +57,7 @@ def run_split(study: Study, split: Split) -> Outcome:
     train = split.training_rows(study)
     with config_context(**study.config):
         models = [_fit(study, which, train) for which in range(len(study.estimators))]
-        metric, loss = settle_metric(study, models)
+        metric, loss = settle_metric(study.metric, models)
         scores = []
         for test in split.tests:
             answers = [
@@ -89,7 +89,7 @@ def _fit(study: Study, which: int, train: Array) -> Any:
     X, y = _features(study, which, train, train), sample.y[train]
     if study.classes is not None and np.ptp(study.truth[train]) == 0:
         return DummyClassifier().fit(X, y)  # Most classifiers refuse one class, and all would predict it.
-    model = clone(study.estimators[which])
+    model = fresh_clone(study.estimators[which])
     learner = layers(model)[-1]
     if isinstance(factors := getattr(learner, "class_weight", None), dict):
         present = set(y.tolist())  # A weight for a class that this split lacks would be refused.

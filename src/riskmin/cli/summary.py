@@ -58,25 +58,17 @@ def output_names(result: FitResult) -> list[str]:
     labels = result.data.origin.labels
     if len(labels) <= 2:
         return []
-    pairs = Task(result.estimator.loss_, result.estimator.classes_).pairs
-    return [f"{labels[positive]} against {labels[negative]}" for negative, positive in pairs] or list(labels)
+    return Task(result.estimator.loss_, result.estimator.classes_).output_names(labels)
 
 
 def largest_coefficients(result: FitResult, most: int) -> tuple[list[tuple[str, float, float]], int]:
     """Return names with raw and standardized coefficients, largest first, and how many are not zero."""
     predictor, names, outputs = result.estimator.predictor_, result.feature_names(), output_names(result)
-    features, columns = np.nonzero(predictor.coefficients)
-    raw = predictor.coefficients[features, columns]
-    standardized = raw * predictor.spreads[features]
     rows = [
-        (
-            f"{names[features[at]]}" + (f" [{outputs[columns[at]]}]" if outputs else ""),
-            raw[at],
-            standardized[at],
-        )
-        for at in np.argsort(-np.abs(standardized), kind="stable")[:most]
+        (f"{names[column]}" + (f" [{outputs[output]}]" if outputs else ""), raw, standardized)
+        for column, output, raw, standardized in predictor.largest(most)
     ]
-    return rows, len(raw)
+    return rows, int(np.count_nonzero(predictor.coefficients))
 
 
 def _by_name(names: Sequence[str | int], coefficients: Array) -> dict[str, float]:

@@ -3,7 +3,12 @@
 import re
 
 _FLAGS = {"method": "assess", "n_jobs": "jobs", "max_time": "max-time"}
-_PHRASES = {"standardize=False": "--no-standardize", "lower cv": "lower --cv", "n_jobs must": "--jobs must"}
+_PHRASES = {
+    "standardize=False": "--no-standardize",
+    "lower cv": "lower --cv",
+    "n_jobs must": "--jobs must",
+    "reached max_time": "reached its --max-time",
+}
 _ARGUMENT = re.compile(
     r"(?<![\w'])(loss|hypothesis|penalty|metric|rule|cov|cv|method|n_jobs|max_time)="
     r"(?:'([\w-]+)'|\"([\w-]+)\"|(None|Firth|\d+)(?:\(\))?)"

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from riskmin._types import Array
 from riskmin.cluster.lane import Lane
 from riskmin.cluster.newton import Newton
 from riskmin.cluster.passes import Asking, Features, Passes
-from riskmin.cluster.questions import Slopes
+from riskmin.cluster.starts import fold_sums, from_sample, from_sums
 from riskmin.cluster.survey import EVERY_ROW, Survey
 from riskmin.cluster.unpenalized import Unpenalized
 from riskmin.errors import RiskminError
@@ -19,14 +21,12 @@ from riskmin.hypotheses.predictor import KernelBasis
 from riskmin.hypotheses.representation import Columns, kernel_scaling
 from riskmin.hypotheses.scaling import spreads
 from riskmin.losses import Squared
-from riskmin.losses.piecewise import box_of
-from riskmin.penalties import Firth, Penalty, Strengths
+from riskmin.penalties import Firth, Penalty
 from riskmin.problem import Certificate, Problem, Stop
 from riskmin.problem.certificate import worst
-from riskmin.problem.curvature import Curvature
-from riskmin.selection.learner import LOW_RANK, Learner, Settings, Trained
-from riskmin.solvers.least_squares import Sums, narrow_path
-from riskmin.solvers.table import choose
+from riskmin.selection.inputs import Settings
+from riskmin.selection.learner import LOW_RANK, Learner, Trained
+from riskmin.solvers.least_squares import Sums
 
 _MOST_COEFFICIENTS = 8000  # Of one subproblem, whose Hessian then takes 0.5 GB.
 _CHEAP_HESSIAN = 32  # Up to this many coefficients, one Hessian costs less than the rest of a pass.
@@ -71,8 +71,7 @@ class PartitionedLearner:
             basis = replace(
                 basis, scaling=scaling, rows=sample.X[np.searchsorted(sample.positions, basis.positions)]
             )
-            mixing = np.zeros(np.add(columns.whitener.shape, 1))
-            mixing[0, 0], mixing[1:, 1:] = 1, columns.whitener
+            mixing = block_diag(1.0, columns.whitener)
         self.columns = replace(columns, basis=basis)
         self.shape = (columns.space.shape[1], *self.task.part(sample.y, 0)[0].shape[1:])
         self.size = int(np.prod(self.shape))
@@ -85,7 +84,11 @@ class PartitionedLearner:
             self.task.loss._check_targets(census.extremes)
         features = Features(settings.intercept, columns.center, basis)
         self.passes = Passes(survey.table, survey.folds, self.task, features, mixing)
-        self.sums: list[list[Sums]] = []
+
+    @cached_property
+    def _sums(self) -> list[list[Sums]]:
+        anchors = np.atleast_1d(np.median(self.survey.sample.y, axis=0)) * self.settings.intercept
+        return fold_sums(self.passes, anchors, self.size)
 
     def _moments(self, fold: int) -> tuple[Array, Array]:
         """Return the deviations and the mean squares of a fold's training columns, in the design."""
@@ -93,9 +96,8 @@ class PartitionedLearner:
             return np.ones(self.shape[0] - 1), self.columns.space.sizes[1:]
         means, squares = self.survey.moments(fold)
         deviations = spreads(means, squares)
-        return deviations, deviations**2 + (
-            means + (self.survey.table.census.center - self.columns.center)
-        ) ** 2
+        means = means + (self.survey.table.census.center - self.columns.center)
+        return deviations, deviations**2 + means**2
 
     def _sizes(self) -> Array:
         squares = self._moments(EVERY_ROW)[1]
@@ -109,63 +111,12 @@ class PartitionedLearner:
         deviations = self._moments(fold)[0]
         return np.where(deviations > 0, deviations, np.sqrt(self._sizes()[1:]))
 
-    def _add_sums(self) -> None:
-        """Under squared loss, one pass gives every fold's Gram matrix, and with it every path."""
-        sample, folds = self.survey.sample, range(self.survey.folds.count)
-        anchors = np.atleast_1d(np.median(sample.y, axis=0)) * self.settings.intercept
-        origins = anchors[:, None, None] * np.eye(1, self.size)
-        questions = [
-            Slopes((fold,), part, origin, 0.0, part == 0)
-            for fold in folds
-            for part, origin in enumerate(origins)
-        ]
-        answers = iter(self.passes.ask(questions))
-        for _ in folds:
-            own = [next(answers) for _ in anchors]
-            gram = np.zeros((self.size, self.size)) if own[0].hessian is None else own[0].hessian
-            self.sums.append([Sums(gram, -each.pulls[0], at) for each, at in zip(own, anchors, strict=True)])
-
-    def _exact_starts(self, lane: Lane, strengths: Strengths, alphas: Array) -> Iterator[tuple[Array, Array]]:
-        if not self.sums:
-            self._add_sums()
-        gram, cross, anchors = zip(*(self.sums[fold][lane.part] for fold in lane.training), strict=True)
-        sums = Sums(np.sum(gram, axis=0) / lane.weight, np.sum(cross, axis=0) / lane.weight, anchors[0])
-        for theta in narrow_path(sums, strengths, alphas, np.zeros(self.size), self.settings.stop):
-            yield theta, sums.gram
-
-    def _sample_starts(
-        self, lane: Lane, problem: Problem, alphas: Array
-    ) -> Iterator[tuple[Array, Array | None]]:
-        """Yield the fit and the Hessian of the sample's training rows, which saw no held-out target."""
-        assert problem.strengths is not None
-        fit, stop = problem.null_fit(), Stop(1e-3, self.settings.stop.deadline, brief=True)
-        box = box_of(problem.loss, problem.y)
-        if box is None:
-            stiffness = np.mean(problem.weights @ problem.loss._evaluate(problem.y, fit.scores).curvature)
-        else:
-            stiffness = 0.01 / (box.quadratic + lane.width)
-        # A row's worth of ridge keeps a column that is rare in the sample from running away.
-        prior = np.append(0, self._sizes()[1:]) * stiffness / len(problem.y)
-        for alpha in alphas.tolist():
-            strengths = problem.strengths.scaled(alpha)
-            guarded = replace(problem, alpha=1.0, strengths=strengths._replace(l2=strengths.l2 + prior))
-            fit, hessian = choose(guarded)(guarded, fit, stop), None
-            if lane.quadratic is None:
-                curvature = Curvature(
-                    problem.weights, problem.loss._evaluate(problem.y, fit.scores).curvature
-                )
-                hessian = curvature.hessian(problem.design, np.arange(self.size))
-                hessian += np.diag(0.1 * prior.repeat(problem.outputs))
-            yield fit.coefficients.flatten(), hessian
-
     def _lane(self, fold: int, part: int, problem: Problem) -> Lane:
         """Return the lane of a subproblem of the sample, at alpha 1."""
-        survey, scores, box = self.survey, problem.null_fit().scores, box_of(problem.loss, problem.y)
+        survey, scores, box = self.survey, problem.null_fit().scores, problem.box
         width = 0.0
         if box is not None:
-            # At the natural width, a typical residual just takes its slope across the box.
-            reach = np.abs(scores - box.target) / (box.high - box.low)
-            natural = float(np.average(reach, weights=problem.weights))
+            natural = box.reach(scores, problem.weights)
             if natural > box.quadratic or box.quadratic == 0:
                 width = (natural or 1e-3) * float(np.clip(2 * np.sqrt(self.size / len(scores)), 0.05, 0.5))
         training = survey.training(fold)
@@ -177,7 +128,7 @@ class PartitionedLearner:
             shape=self.shape,
             penalty=problem.penalty(),
             sizes=self._sizes().repeat(problem.outputs),
-            null_risk=float(problem.weights @ problem.loss.value(problem.y, scores)),
+            null_risk=problem.risk(scores),
             width=width,
             quadratic=None if box is None else box.quadratic,
         )
@@ -193,13 +144,11 @@ class PartitionedLearner:
 
     def _descents(self, fold: int, part: int, alphas: Array, stop: Stop) -> Iterator[Newton]:
         problem = self._problem(fold, part)
-        assert problem.strengths is not None
-        lane, squared = self._lane(fold, part, problem), isinstance(self.task.loss, Squared)
-        starts = (
-            self._exact_starts(lane, problem.strengths, alphas)
-            if squared
-            else self._sample_starts(lane, problem, alphas)
-        )
+        lane = self._lane(fold, part, problem)
+        if isinstance(self.task.loss, Squared):
+            starts = from_sums(lane, self._sums, alphas, self.settings.stop)
+        else:
+            starts = from_sample(lane, problem, alphas, self.settings.stop)
         for alpha, (theta, hessian) in zip(alphas.tolist(), starts, strict=True):
             yield Newton(
                 replace(lane, penalty=problem.at(alpha).penalty()), theta, hessian, stop, hessian is None
@@ -245,10 +194,8 @@ class PartitionedLearner:
         )
         thetas, certificates = zip(*self.passes.together(solvers, self.size), strict=True)
         solutions = [(None, theta.reshape(self.shape)) for theta in thetas]
-        predictor, certificate = (
-            self.columns.predictor(solutions, self.survey.sample.weights),
-            worst(certificates),
-        )
+        predictor = self.columns.predictor(solutions, self.survey.sample.weights)
+        certificate = worst(certificates)
         if predictor.basis is None:
             predictor = replace(predictor, spreads=self._moments(EVERY_ROW)[0])
         else:

@@ -17,7 +17,7 @@ from riskmin.cluster.lane import Lane
 from riskmin.cluster.passes import Asking
 from riskmin.cluster.questions import Slopes
 from riskmin.problem import Certificate, Stop
-from riskmin.solvers.quadratic import Model, dense_step
+from riskmin.solvers.quadratic import Model, damping, dense_step
 
 _LADDER = 2.5 ** np.arange(-10.0, 0)
 _MOST_STEPS = 300
@@ -62,8 +62,7 @@ class Newton:
         """Return the step that minimizes the quadratic model, and the gain that its slope promises."""
         lane, penalty, theta = self.lane, self.penalty, here.theta
         one_row = 0 if lane.quadratic is None else 1 / ((lane.quadratic + self.width) * lane.rows)
-        damping = 1e-15 * here.curvature + max(self.damping, 1e-3 * (here.curvature == 0)) * one_row
-        model = Model(gradient, theta, penalty, (damping or 1e-10) * lane.sizes)
+        model = Model(gradient, theta, penalty, damping(here.curvature, self.damping, one_row) * lane.sizes)
         step = dense_step(hessian, model, Stop(min(1e-9, self.stop.tolerance), self.stop.deadline))
         return step, penalty.descent(theta, gradient, step)
 

@@ -16,10 +16,11 @@ from riskmin._threads import slices
 from riskmin._types import Array
 from riskmin.cluster.draws import Folds
 from riskmin.cluster.questions import Answer, Question, Slopes, Tile
-from riskmin.cluster.table import Rows, Table, add
+from riskmin.cluster.summing import add
+from riskmin.cluster.table import Rows, Table
 from riskmin.hypotheses.design import DenseDesign
 from riskmin.hypotheses.predictor import KernelBasis
-from riskmin.losses.piecewise import box_of
+from riskmin.losses import box_of
 from riskmin.selection.task import Task
 
 Result = TypeVar("Result")

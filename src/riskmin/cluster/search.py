@@ -19,12 +19,15 @@ from riskmin.cluster.table import Rows, Table
 from riskmin.errors import RiskminError
 from riskmin.hypotheses.kinds import Linear, resolve_hypothesis, uses_kernel
 from riskmin.penalties import Roughness
-from riskmin.problem import Stop
-from riskmin.selection.curve import Curve, Metrics, edge_notes, fold_scores, metrics_for, winner
-from riskmin.selection.grids import alpha_grid, expand
-from riskmin.selection.learner import Settings, choose_task
-from riskmin.selection.search import Outcome, Plan, search, tuning_rows
-from riskmin.selection.task import Task
+from riskmin.selection.curve import Curve
+from riskmin.selection.grids import expand
+from riskmin.selection.inputs import Settings
+from riskmin.selection.learner import Trained
+from riskmin.selection.notes import rare_class_notes, sample_note
+from riskmin.selection.sampling import kernel_rows
+from riskmin.selection.scoring import Metrics, fold_scores, metrics_for
+from riskmin.selection.search import SEARCHING_SHARE, Outcome, Plan, Result, by_output, conclude, search
+from riskmin.selection.task import Task, choose_task
 
 
 def check_additive(metric: object) -> None:
@@ -62,28 +65,25 @@ def _held_out(
     for place, (held_out, thetas) in enumerate(models.items()):
         own, matrix = rows.take(fold == held_out), thetas.transpose(0, 2, 1).reshape(-1, shape[1])
         for piece, values in features.tiles(own.X, 8 * len(matrix)) if len(own.y) else ():
-            raw, weights = (
-                (matrix @ values.T).reshape(shape[0], shape[2], -1).transpose(0, 2, 1),
-                own.weights[piece],
-            )
-            sums[:, :, place] += weights.sum() * fold_scores(task, metrics, own.y[piece], raw, weights)
+            raw = (matrix @ values.T).reshape(shape[0], shape[2], -1).transpose(0, 2, 1)
+            scores = fold_scores(task, metrics, own.y[piece], raw, own.weights[piece], np.zeros(1, int))
+            sums[:, :, place] += own.weights[piece].sum() * scores[:, :, 0]
     return sums
 
 
-def _side_by_side(thetas: Array) -> Array:
-    """Turn the axes alpha, subproblem, column and perhaps class into alpha, column and output."""
-    return thetas[:, 0] if thetas.ndim == 4 else thetas.transpose(0, 2, 1)
-
-
 def _try(
-    learner: PartitionedLearner, entry: int, plan: Plan, stop: Stop, report: Callable[[int], None]
+    learner: PartitionedLearner, entry: int, plan: Plan, report: Callable[[int], None]
 ) -> tuple[Curve, Array | None]:
     """Return a hypothesis's curve and, if it is linear, its coefficients on all rows by alpha and part."""
-    survey, passes, parts, alphas = learner.survey, learner.passes, learner.local.parts, plan.alphas
-    if not isinstance(alphas, np.ndarray) or learner.settings.penalty is None:
-        alphas = alpha_grid(learner.local, alphas if isinstance(alphas, int) else None)
+    survey, passes, parts, alphas = (
+        learner.survey,
+        learner.passes,
+        learner.local.parts,
+        plan.grid(learner.local),
+    )
+    stop = learner.settings.stop._replace(tolerance=10 * learner.settings.stop.tolerance)
     scored = np.flatnonzero(survey.totals.sum(axis=1)).tolist()
-    linear = isinstance(learner.columns.hypothesis, Linear)
+    linear = plan.keeps_path and isinstance(learner.columns.hypothesis, Linear)
     folds = scored + [EVERY_ROW] * linear
     solvers = (
         each for fold in folds for part in range(parts) for each in learner.path(fold, part, alphas, stop)
@@ -91,7 +91,7 @@ def _try(
     steps = iter(np.diff(np.linspace(0, 100, len(folds) * parts * len(alphas) + 1).astype(int)).tolist())
     found = passes.together(solvers, learner.size, lambda: report(next(steps)))
     thetas = np.reshape(found, (len(folds), parts, len(alphas), *learner.shape)).swapaxes(1, 2)
-    models = {fold: passes.unmixed(_side_by_side(thetas[place])) for place, fold in enumerate(scored)}
+    models = {fold: passes.unmixed(by_output(thetas[place])) for place, fold in enumerate(scored)}
     metrics = metrics_for(learner.task, plan.metric)
     sums = survey.table.add_up(
         partial(_held_out, passes.features, learner.task, survey.folds, metrics, models)
@@ -120,42 +120,26 @@ def search_partitions(survey: Survey, settings: Settings, plan: Plan) -> Outcome
     table, notes = survey.table, []
     if np.count_nonzero(survey.totals.sum(axis=1)) < 2:
         raise RiskminError("All rows fell into one fold: tuning needs more rows, or more groups.")
-    if (
-        table.classes is not None
-        and (rare := (survey.totals[survey.totals.any(axis=1)] == 0).any(axis=0)).any()
-    ):
-        names = ", ".join(map(repr, table.classes[rare][:10].tolist()))
-        notes.append(f"Some folds lack the rare class {names}, so the tuning says little about it.")
-    # The refit must be left some of a limited time.
-    limit = settings.stop.share(0.75)
-    results: list[tuple[Curve, Array | None]] = []
+    if table.classes is not None:
+        notes += rare_class_notes(table.classes[(survey.totals[survey.totals.any(axis=1)] == 0).any(axis=0)])
+    limited = replace(settings, stop=settings.stop.share(SEARCHING_SHARE))
+    found: list[tuple[Curve, Array | None]] = []
     entries = [expand(given, survey.sample, settings.standardize) for given in plan.hypotheses]
     with progress_bar("Tuning", 100 * sum(map(len, entries)), plan.progress) as report:
         for entry, hypotheses in enumerate(entries):
             if plan.alphas is None and uses_kernel(hypotheses[0]):
-                curves = _try_on_sample(survey, entry, replace(settings, stop=limit), plan)
-                results += [(curve, None) for curve in curves]
+                found += [(curve, None) for curve in _try_on_sample(survey, entry, limited, plan)]
                 report(100 * len(hypotheses))
-                if (used := tuning_rows(len(survey.sample.y))) < table.length:
-                    notes.append(
-                        f"The kernel was tuned on about {used:,} of the {table.length:,} rows, and keeps "
-                        "that cost C on all; give a grid of alphas to tune on all."
-                    )
-                continue
-            for hypothesis in hypotheses:
-                learner = PartitionedLearner(survey, hypothesis, replace(settings, stop=limit))
-                results.append(
-                    _try(learner, entry, plan, limit._replace(tolerance=10 * limit.tolerance), report)
-                )
-    cut_short, curves = limit.expired(), [curve for curve, _ in results]
-    index = winner(curves, plan.prefer_first)
-    curve, thetas = results[index]
-    chosen = curve.best(plan.rule)
-    trained = PartitionedLearner(survey, curve.hypothesis, settings).fit(
-        float(curve.alphas[chosen]), None if thetas is None else thetas[chosen]
-    )
-    if cut_short:
-        trained = trained._replace(certificate=replace(trained.certificate, status="stopped"))
-        notes.append("The search reached max_time, so its scores and its choice are rough.")
-    path = None if thetas is None else _side_by_side(thetas)[:, 1:]
-    return Outcome(trained, curves, index, chosen, path, [*dict.fromkeys(notes), *edge_notes(curves, index)])
+                if (used := kernel_rows(len(survey.sample.y))) < table.length:
+                    notes.append(sample_note(True, used, table.length))
+            else:
+                found += [
+                    _try(PartitionedLearner(survey, each, limited), entry, plan, report)
+                    for each in hypotheses
+                ]
+
+    def refit(curve: Curve, alpha: float, starts: Array | None) -> Trained:
+        return PartitionedLearner(survey, curve.hypothesis, settings).fit(alpha, starts)
+
+    results = [Result(curve, thetas, partial(refit, curve)) for curve, thetas in found]
+    return conclude(results, plan, notes, limited.stop.expired())

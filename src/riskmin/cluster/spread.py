@@ -13,9 +13,9 @@ import joblib
 from riskmin._threads import thread_budget
 from riskmin._types import Array
 from riskmin.hypotheses.kinds import Hypothesis
-from riskmin.selection.curve import Metrics
-from riskmin.selection.learner import Learner, Settings
-from riskmin.selection.search import stretch_of
+from riskmin.selection.inputs import Settings
+from riskmin.selection.learner import Learner
+from riskmin.selection.scoring import Metrics
 from riskmin.selection.trial import Trial
 
 
@@ -61,7 +61,8 @@ class _Path(NamedTuple):
     settings: Settings
     metrics: Metrics
     alphas: Array
-    lane: int
+    keeps_path: bool
+    lanes: range
 
 
 def _shifted(settings: Settings, seconds: float) -> Settings:
@@ -71,16 +72,16 @@ def _shifted(settings: Settings, seconds: float) -> Settings:
 def _follow(tables: list[Any], path: _Path) -> tuple[Array, list[Array], bool]:
     data, folds = tables[path.table]
     learner = Learner(data, path.hypothesis, _shifted(path.settings, time.monotonic() - time.time()))
-    trial = Trial(learner, 0, path.metrics, path.alphas, folds)
+    trial = Trial(learner, 0, path.metrics, path.alphas, folds, path.keeps_path)
     trial.prepare()
-    trial.advance(path.lane, len(path.alphas))
+    trial.advance(path.lanes, len(path.alphas))
     return trial.scores, trial.coefficients, trial.is_cheap
 
 
 def run_on_cluster(trials: list[Trial], stops_early: bool, report: Callable[[int], None]) -> None:
     """Follow every path to its end, and then cut each where a search in one process would have stopped."""
     tables = {id(trial.learner.data): (trial.learner.data, trial.folds) for trial in trials}
-    lanes = [(trial, lane) for trial in trials for lane in range(trial.lanes)]
+    lanes = [(trial, lane) for trial in trials for lane in trial.tasks(apart=True)]
     paths = [
         _Path(
             list(tables).index(id(trial.learner.data)),
@@ -88,6 +89,7 @@ def run_on_cluster(trials: list[Trial], stops_early: bool, report: Callable[[int
             _shifted(trial.learner.settings, time.time() - time.monotonic()),
             trial.metrics,
             trial.alphas,
+            trial.keeps_path,
             lane,
         )
         for trial, lane in lanes
@@ -99,8 +101,6 @@ def run_on_cluster(trials: list[Trial], stops_early: bool, report: Callable[[int
         trial.coefficients += coefficients
         watched |= {trial} if stops_early and not cheap else set()
     for trial in trials:
-        while trial.done < len(trial.alphas):
-            trial.done = min(trial.done + stretch_of(trial), len(trial.alphas))
-            if trial in watched and trial.curve().has_turned():
-                trial.alphas = trial.alphas[: trial.done]
+        while trial.left:
+            trial.close_stretch(trial.stretch(trial in watched))
         trial.coefficients = [each[: trial.done] for each in trial.coefficients]

@@ -10,7 +10,7 @@ from riskmin._threads import slices
 from riskmin._types import Array
 from riskmin.cluster.draws import SAMPLING, Folds, uniform
 from riskmin.cluster.table import Rows, Table
-from riskmin.selection.learner import Data
+from riskmin.selection.inputs import Data
 
 SAMPLE_ROWS = 30_000
 _SAMPLE_VALUES = 15_000_000

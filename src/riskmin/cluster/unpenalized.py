@@ -7,7 +7,7 @@ from riskmin.cluster.lane import Lane
 from riskmin.cluster.newton import Newton
 from riskmin.cluster.passes import Asking
 from riskmin.cluster.questions import MOVED, Movers, Products
-from riskmin.errors import SeparationError
+from riskmin.selection.notes import separation_error
 from riskmin.selection.task import Task
 
 
@@ -54,11 +54,4 @@ class Unpenalized:
         answer = yield Movers(*self.lane.address(step), 0.0)
         if count := int(answer.numbers[0]):
             columns = np.flatnonzero(sizes[1:] > 1e-3 * sizes[1:].max()).tolist()
-            named = columns if self.names is None else self.names[columns].tolist()
-            raise SeparationError(
-                f"No finite estimate exists, because the outcome of {count:,} row(s) is separated by "
-                f"column(s) {', '.join(map(repr, named[:8]))}{', …' * (len(named) > 8)}: "
-                "add a penalty such as 'l2'.",
-                named,
-                (answer.positions or [])[:100],
-            )
+            raise separation_error(columns, (answer.positions or [])[:100], count, self.names, False)

@@ -25,8 +25,9 @@ from riskmin.kernels import Precomputed
 from riskmin.losses import EpsilonInsensitive, Hinge, Squared, SquaredHinge
 from riskmin.penalties import Ridge, resolve_penalty
 from riskmin.problem import Stop
-from riskmin.selection.learner import Data, Settings, Trained, choose_task
-from riskmin.selection.task import Answers, Task
+from riskmin.selection.inputs import Data, Settings
+from riskmin.selection.learner import Trained
+from riskmin.selection.task import Answers, Task, choose_task
 from riskmin.solvers.margins import squared_norm
 
 
@@ -206,10 +207,7 @@ class Estimator(BaseEstimator):
         }
         if coefficients.shape[1] > 1:
             labels = getattr(self, "classes_", range(coefficients.shape[1]))
-            pairs = Task(self.loss_, getattr(self, "classes_", None)).pairs
-            outputs = [
-                f"{labels[positive]} against {labels[negative]}" for negative, positive in pairs
-            ] or list(map(str, labels))
+            outputs = Task(self.loss_, getattr(self, "classes_", None)).output_names(list(labels))
             table["output"] = np.repeat(np.array(outputs, dtype=object), len(spreads))
         return table
 

@@ -12,7 +12,8 @@ from riskmin.estimators.base import Classifier, Estimator, Regressor
 from riskmin.estimators.partitioned import read_partitions
 from riskmin.hypotheses import resolve_hypothesis
 from riskmin.penalties import Firth
-from riskmin.selection.learner import Learner, Settings
+from riskmin.selection.inputs import Settings
+from riskmin.selection.learner import Learner
 
 
 class _Single(Estimator):

@@ -12,12 +12,12 @@ from riskmin._threads import thread_budget
 from riskmin._types import Array
 from riskmin.estimators.base import Regressor
 from riskmin.estimators.tuned import read_alphas
-from riskmin.estimators.validation import read_column
+from riskmin.estimators.validation import read_groups
 from riskmin.penalties.separable import PositiveLasso
-from riskmin.selection.curve import TUNING
 from riskmin.selection.folds import make_folds
 from riskmin.selection.grids import emptying_alpha
 from riskmin.selection.learner import Learner
+from riskmin.selection.scoring import TUNING
 from riskmin.selection.search import Plan, search
 
 
@@ -77,11 +77,9 @@ class LassoCV(Regressor):
         with thread_budget(self.n_jobs):
             data, _, X = self._read(X, y, sample_weight)
             settings, cv = self._settings(X, stop), 5 if self.cv is None else self.cv
-            if groups is not None:
-                groups = read_column("groups", groups, data.given)[data.positions]
-            elif isinstance(cv, Integral):
+            if groups is None and isinstance(cv, Integral):
                 cv = KFold(check_count("cv", cv, 2))
-            plan = Plan(["linear"], self._grid, make_folds(cv, data, groups, 0))
+            plan = Plan(["linear"], self._grid, make_folds(cv, data, read_groups(groups, data), 0))
             settings = replace(
                 settings, stop=stop._replace(most_steps=check_count("max_iter", self.max_iter))
             )

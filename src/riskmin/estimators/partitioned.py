@@ -11,10 +11,18 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from riskmin._types import Array
+from riskmin.cluster.census import Census
 from riskmin.cluster.source import Block, Source, is_partitioned, map_rows
-from riskmin.cluster.table import Census, Table, weights_of
+from riskmin.cluster.table import Table
 from riskmin.errors import RiskminError
-from riskmin.estimators.validation import class_factors, read_column, read_labels, read_numbers, read_rows
+from riskmin.estimators.validation import (
+    class_factors,
+    read_column,
+    read_labels,
+    read_numbers,
+    read_rows,
+    read_weights,
+)
 
 Method = TypeVar("Method", bound=Callable[..., Array])
 
@@ -26,10 +34,7 @@ def _checked(classifier: bool, block: Block) -> Block:
         raise RiskminError("X is sparse, and partitions must be dense: convert them with .toarray().")
     X = read_rows(BaseEstimator(), block.X, reset=True)
     y = read_labels(block.y, len(X)) if classifier else read_numbers("y", block.y, len(X), matrix=True)
-    given = weights_of(block) if np.ndim(block.weights) == 0 else block.weights
-    weights = read_numbers("sample_weight", given, len(X))
-    if weights.min() < 0:
-        raise RiskminError("Sample weights must not be negative: a weight counts copies of its row.")
+    weights = read_weights(block.weights, len(X), may_be_zero=True)
     if block.groups is not None and pd.isna(read_column("groups", block.groups, len(X))).any():
         raise RiskminError("groups has a gap: give every row a group.")
     return Block(X, y[:, 0] if y.shape[1:] == (1,) else y, weights, block.groups)

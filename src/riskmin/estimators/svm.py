@@ -18,7 +18,8 @@ from riskmin.hypotheses import Hypothesis, Linear
 from riskmin.kernels import RBF, Kernel, Polynomial, Precomputed, Sigmoid
 from riskmin.losses import EpsilonInsensitive
 from riskmin.problem import Problem, Stop
-from riskmin.selection.learner import Data, Learner, Solved, Trained
+from riskmin.selection.inputs import Data
+from riskmin.selection.learner import Learner, Solved, Trained
 from riskmin.solvers.margins import hard_margin, within_budget
 
 

@@ -16,12 +16,12 @@ from riskmin.cluster.spread import dask_client, run_on_cluster
 from riskmin.errors import RiskminError
 from riskmin.estimators.base import Classifier, Estimator, Regressor, as_list, is_named
 from riskmin.estimators.partitioned import read_partitions
-from riskmin.estimators.validation import read_column
+from riskmin.estimators.validation import read_groups
 from riskmin.hypotheses.kinds import check_combination, resolve_hypothesis
 from riskmin.penalties import Firth
-from riskmin.selection.curve import results_table
-from riskmin.selection.folds import Fold, make_folds, rare_classes
-from riskmin.selection.learner import Data, Settings
+from riskmin.selection.curve import RULES, results_table
+from riskmin.selection.folds import Fold, make_folds
+from riskmin.selection.inputs import Data, Settings
 from riskmin.selection.metrics import check_metric
 from riskmin.selection.search import Outcome, Plan, search
 
@@ -37,6 +37,8 @@ def read_alphas(alphas: Any) -> int | Array | None:
 
 
 class _Tuned(Estimator):
+    _keeps_path = True  # `assess` switches it off in its clones, whose `coef_path_` nobody sees.
+
     def __init__(
         self,
         loss: Any = "auto",
@@ -83,9 +85,7 @@ class _Tuned(Estimator):
         )
         return loss, self.hypothesis, self.penalty
 
-    def _folds(self, data: Data, groups: Any) -> list[Fold] | None:
-        if groups is not None:
-            groups = read_column("groups", groups, data.given)[data.positions]
+    def _folds(self, data: Data, groups: Array | None) -> list[Fold] | None:
         if not isinstance(self.cv, str):
             return make_folds(5 if self.cv is None else self.cv, data, groups, self.random_state)
         if self.cv != "loo":
@@ -100,17 +100,16 @@ class _Tuned(Estimator):
             raise RiskminError("Firth's penalty has no alpha to tune: use ERMClassifier(penalty=Firth()).")
         if not hypotheses or (self._is_precomputed() and len(hypotheses) > 1):
             raise RiskminError("hypothesis must list one or more classes, and 'precomputed' only by itself.")
-        if self.rule not in ("min", "1se"):
-            raise unknown("rule", self.rule, ("min", "1se"))
+        if self.rule not in RULES:
+            raise unknown("rule", self.rule, RULES)
         if self.metric is not None:
             check_metric(self.metric, is_classifier(self))
         alphas, runner = read_alphas(self.alphas), run_on_cluster if dask_client() else None
         if isinstance(alphas, np.ndarray) and alphas[-1] == 0:
             for hypothesis in map(resolve_hypothesis, hypotheses):
                 check_combination(hypothesis, None)
-        return Plan(
-            hypotheses, alphas, folds, self.metric, self.rule, self.prefer_first, self.progress, runner
-        )
+        choices = (self.metric, self.rule, self.prefer_first, self.progress)
+        return Plan(hypotheses, alphas, folds, *choices, runner, self._keeps_path)
 
     def _keep_search(self, outcome: Outcome) -> None:
         self.cv_results_, self.alphas_ = results_table(outcome.curves), outcome.curves[outcome.winner].alphas
@@ -148,10 +147,8 @@ class _Tuned(Estimator):
                 return self._fit_partitions(source_of(X, y, sample_weight, groups))
             data, _, X = self._read(X, y, sample_weight)
             settings = self._settings(X, stop)
-            folds = self._folds(data, groups)
+            folds = self._folds(data, read_groups(groups, data))
             outcome = search(data, settings, self._plan(settings, folds))
-            if folds is None:
-                outcome.notes.extend(rare_classes(data, []))
             self._keep_search(outcome)
             self._keep(outcome.trained, data, settings, X, outcome.notes)
         return self

@@ -13,7 +13,7 @@ from riskmin._names import check_number
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
 from riskmin.hypotheses.scaling import typical_row
-from riskmin.selection.learner import Data
+from riskmin.selection.inputs import Data
 
 _LARGEST_VALUE = 1e100  # Squares and their sums must not overflow.
 
@@ -89,6 +89,11 @@ def read_column(name: str, values: Any, rows: int, matrix: bool = False) -> Arra
     return array
 
 
+def read_groups(groups: Any, data: Data) -> Array | None:
+    """Return the groups of the rows that have weight."""
+    return None if groups is None else read_column("groups", groups, data.given)[data.positions]
+
+
 def read_numbers(name: str, values: Any, rows: int, matrix: bool = False) -> Array:
     array = read_column(name, values, rows, matrix)
     try:
@@ -98,6 +103,20 @@ def read_numbers(name: str, values: Any, rows: int, matrix: bool = False) -> Arr
         raise RiskminError(f"{name} must hold numbers, but it has text or gaps{hint}.") from None
     _check_values(name, numbers, None, "drop that row")
     return numbers
+
+
+def read_weights(given: Any, rows: int, may_be_zero: bool = False) -> Array:
+    """Return one weight a row. A single number stands for all."""
+    if given is None or np.isscalar(given):
+        given = np.full(rows, 1.0 if given is None else given)
+    if np.ndim(np.asarray(given)) != 1:
+        raise RiskminError("sample_weight must be one number for each row, not a matrix.")
+    weights = read_numbers("sample_weight", given, rows)
+    if (weights < 0).any() or not (may_be_zero or weights.any()):
+        raise RiskminError(
+            "sample_weight must not be negative, nor all zero: a weight counts copies of its row."
+        )
+    return weights
 
 
 def read_labels(y: Any, rows: int) -> Array:
@@ -155,15 +174,7 @@ def read_data(
     X = read_rows(estimator, X, reset=True)
     rows = X.shape[0]
     y = read_labels(y, rows) if classifier else read_numbers("y", y, rows, matrix)
-    if sample_weight is None or np.isscalar(sample_weight):
-        sample_weight = np.full(rows, 1.0 if sample_weight is None else sample_weight)
-    if np.ndim(np.asarray(sample_weight)) != 1:
-        raise RiskminError("sample_weight must be one number for each row, not a matrix.")
-    weights = read_numbers("sample_weight", sample_weight, rows)
-    if weights.min() < 0 or weights.max() == 0:
-        raise RiskminError(
-            "Sample weights must not be negative, nor all zero: a weight counts copies of its row."
-        )
+    weights = read_weights(sample_weight, rows)
     data = Data(X, y, weights, np.arange(rows), rows, None, getattr(estimator, "feature_names_in_", None))
     data = data if weights.min() > 0 else data.take(np.flatnonzero(weights))
     plain = data.weights

@@ -158,6 +158,15 @@ class DenseDesign(Design):
         return column_moments(self.values, weights)
 
 
+def _sparse_product(rows: Matrix, dense: Array) -> Array:
+    """Return CSR rows times a vector or a matrix. Our loop needs several columns to vectorize."""
+    if dense.ndim == 1 or dense.shape[1] < 8:
+        return np.asarray(rows @ dense)
+    from riskmin._loops.sparse import times_dense
+
+    return times_dense(rows.data, rows.indices, rows.indptr, np.ascontiguousarray(dense))
+
+
 class SparseDesign(Design):
     def __init__(self, values: Matrix, intercept: bool) -> None:
         self.values, self.intercept = values, intercept
@@ -172,14 +181,13 @@ class SparseDesign(Design):
         return self.cost * (1 + int(self.values.nnz) / max(self.shape[0], 1) / 3)
 
     def multiply(self, theta: Array) -> Array:
-        return np.asarray(self.values @ theta)
+        return _sparse_product(self.values, theta)
 
     def transposed(self, vector: Array) -> Array:
-        from riskmin._loops.sparse import times_dense, weighted_rows
+        from riskmin._loops.sparse import weighted_rows
 
         if vector.ndim > 1:
-            columns = self.by_column
-            return times_dense(columns.data, columns.indices, columns.indptr, np.ascontiguousarray(vector))
+            return _sparse_product(self.by_column.T, vector)
         out = np.zeros(self.shape[1])
         weighted_rows(
             self.values.data, self.values.indices, self.values.indptr, np.ascontiguousarray(vector), out
@@ -196,10 +204,7 @@ class SparseDesign(Design):
         places[columns] = np.arange(len(columns))
 
         def square(rows: slice) -> Array:
-            out, starts = (
-                np.zeros((len(columns), len(columns))),
-                self.values.indptr[rows.start : rows.stop + 1],
-            )
+            out, starts = np.zeros((len(columns),) * 2), self.values.indptr[rows.start : rows.stop + 1]
             weighted_gram(self.values.data, self.values.indices, starts, weights[rows], places, out)
             return out
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from riskmin._names import check_count, resolve
 from riskmin._threads import checkpoint, parallel_map, slices
@@ -121,8 +122,9 @@ class TiledDesign(Design):
 
         return np.asarray(self.mixing.T @ sum_over(square, len(used), 2 * _TILE_ROWS) @ self.mixing)
 
-    def take(self, rows: Array | slice) -> "TiledDesign":
-        return TiledDesign(self.kernel, self.points.take(rows), self.landmarks, self.mixing, self.intercept)
+    def take(self, rows: Array | slice) -> Design:
+        points = self.points.take(rows)
+        return _stored_if_small(TiledDesign(self.kernel, points, self.landmarks, self.mixing, self.intercept))
 
     def select(self, columns: Array) -> Design:
         if len(columns) == self.shape[1]:
@@ -143,15 +145,15 @@ class TiledDesign(Design):
         return DenseDesign(self.take(sample).dense(), self.intercept).moments(weights[sample] + 1e-300)
 
 
+def _stored_if_small(design: TiledDesign) -> Design:
+    small = 0 < design.shape[0] * design.shape[1] <= _STORED_VALUES
+    return DenseDesign(design.dense(), design.intercept) if small else design
+
+
 def nystroem_design(
     kernel: BaseKernel, points: Points, landmarks: Points, whitener: Array, intercept: bool
 ) -> Design:
-    """Return the design of the low-rank features, stored if it is small."""
-    mixing = np.zeros((len(whitener) + 1, whitener.shape[1] + 1))
-    mixing[0, 0], mixing[1:, 1:] = intercept, whitener
-    design = TiledDesign(kernel, points, landmarks, mixing, intercept)
-    return (
-        design
-        if design.shape[0] * design.shape[1] > _STORED_VALUES
-        else DenseDesign(design.dense(), intercept)
+    """Return the design of the low-rank features."""
+    return _stored_if_small(
+        TiledDesign(kernel, points, landmarks, block_diag(float(intercept), whitener), intercept)
     )

@@ -58,6 +58,15 @@ class Predictor:
     intercepts: Array
     spreads: Array | None = None
 
+    def largest(self, most: int) -> list[tuple[int, int, float, float]]:
+        """Return a linear model's largest nonzero coefficients: column, output, raw and standardized."""
+        assert self.spreads is not None
+        outputs, columns = np.nonzero(self.coefficients.T)
+        raw = self.coefficients[columns, outputs]
+        scaled = raw * self.spreads[columns]
+        order = np.argsort(-np.abs(scaled), kind="stable")[:most]
+        return list(zip(*(part[order].tolist() for part in (columns, outputs, raw, scaled)), strict=True))
+
     def scores(self, X: Matrix) -> Array:
         if self.basis is None:
             return np.asarray(X @ self.coefficients + self.intercepts)

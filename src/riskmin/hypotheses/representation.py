@@ -16,7 +16,7 @@ from riskmin.hypotheses.nystroem import Nystroem, choose_landmarks, nystroem_des
 from riskmin.hypotheses.predictor import KernelBasis, Predictor
 from riskmin.hypotheses.scaling import Scaling, column_moments, spreads, typical_row
 from riskmin.hypotheses.spline import Spline, SplineBasis, spline_basis
-from riskmin.kernels import BaseKernel, Points, Precomputed
+from riskmin.kernels import BaseKernel, Points, Polynomial, Precomputed
 from riskmin.penalties import ElasticNet, Penalty, Roughness, Strengths
 
 # A subproblem's coefficients, and the rows that it was solved on if not all.
@@ -74,7 +74,7 @@ class Columns:
 class Expansion:
     """A model with a coefficient for each training row. `basis` holds them all."""
 
-    hypothesis: BaseKernel
+    hypothesis: Hypothesis
     space: Gram
     basis: KernelBasis
 
@@ -89,6 +89,14 @@ class Expansion:
 
 
 Representation: TypeAlias = Columns | Expansion
+
+
+def on_rows(low_rank: Columns) -> Expansion:
+    """Return a low-rank model as the kernel model of its features, which has the same scores."""
+    assert isinstance(low_rank.basis, KernelBasis)
+    products = Polynomial(degree=1, gamma=1.0, coef0=0.0)
+    points = products.embed(np.ascontiguousarray(low_rank.space.dense()[:, 1:]))
+    return Expansion(low_rank.hypothesis, Gram(products, points, low_rank.space.intercept), low_rank.basis)
 
 
 def spread_rows(solutions: Sequence[Solution], count: int) -> Matrix:

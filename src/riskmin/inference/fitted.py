@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from riskmin._types import Array
+from riskmin.assessment.models import is_linear
 from riskmin.assessment.sample import encode, numbers
 from riskmin.errors import RiskminError
 from riskmin.estimators.base import Estimator
@@ -68,10 +69,8 @@ def exact_twin(estimator: Any) -> Any:
     for_classes = is_classifier(estimator)
     if "loss" not in settings:
         _refuse(f"{type(estimator).__name__} is always penalized", "fit an ERM estimator with penalty=None")
-    hypotheses = settings["hypothesis"]
-    for hypothesis in hypotheses if isinstance(hypotheses, list | tuple) else [hypotheses]:
-        if getattr(hypothesis, "name", hypothesis) != "linear":
-            _refuse("only a linear model has a coefficient for each column", "use hypothesis='linear'")
+    if not is_linear(estimator):
+        _refuse("only a linear model has a coefficient for each column", "use hypothesis='linear'")
     usual = "logistic" if for_classes else "squared"
     loss = resolve_loss(usual if settings["loss"] == "auto" else settings["loss"])
     if loss.name not in FAMILIES:

@@ -14,9 +14,9 @@ from riskmin.io.encoder import needed_columns
 from riskmin.io.files import read_file
 from riskmin.io.layout import Table
 from riskmin.io.libsvm import LABEL, SparseTable
+from riskmin.io.roles import Roles, usable_rows
 from riskmin.io.source import ReadOptions
 from riskmin.io.targets import Origin, known_classes
-from riskmin.io.training import Roles, usable_rows
 from riskmin.io.words import category_key
 
 
@@ -74,13 +74,8 @@ def read_new_data(model: Any, path: str, options: ReadOptions, roles: Roles | No
         target = table.column(target, "target")
         reading = origin.target if origin else _target_reading(target, estimator)
         rows = usable_rows(table, target, {**columns, target: reading}, roles, options, notes)
-        table, read, positions, weights, groups = (
-            rows.written,
-            rows.read,
-            rows.positions,
-            rows.weights,
-            rows.groups,
-        )
+        table, read, positions = rows.written, rows.read, rows.positions
+        weights, groups = rows.weights, rows.groups
         classes = getattr(estimator, "classes_", None)
         y = read[target].to_numpy() if classes is None else known_classes(read[target], classes, reading)
     if isinstance(source, SparseTable):

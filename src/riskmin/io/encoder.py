@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from riskmin._names import check_count
 from riskmin._types import Array
 from riskmin.errors import RiskminError
+from riskmin.estimators.validation import read_weights
 from riskmin.io import limits, screening
 from riskmin.io.columns import Reading, read_columns
 from riskmin.io.features import CategoryFeatures, NumberFeatures
@@ -88,7 +89,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_count("min_count", self.min_count)
         check_count("max_categories", self.max_categories)
         table = Table(as_polars(X))
-        weights = _checked_weights(sample_weight, table.frame.height)
+        weights = None if sample_weight is None else read_weights(sample_weight, table.frame.height)
         if weights is not None and not weights.all():
             table, weights, y = Table(table.frame.filter(weights > 0)), weights[weights > 0], None
         if table.frame.is_empty():
@@ -210,15 +211,6 @@ def _named(table: Table, names: Sequence[str]) -> list[str]:
     present = set(table.frame.columns)
     listed = map(str, [names] if isinstance(names, str) else names)
     return [name if name in present else table.column(name) for name in listed]
-
-
-def _checked_weights(sample_weight: Any, rows: int) -> Array | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any():
-        raise RiskminError(f"sample_weight must hold one finite number, 0 or more, for each of {rows} rows.")
-    return weights
 
 
 def _target_notes(used: pl.DataFrame, y: Any) -> list[str]:

@@ -148,4 +148,5 @@ def _levels(column: pl.Series) -> tuple[list[str], Array]:
     """Return an Enum's levels and each row's place among them, with gaps one past the last."""
     assert isinstance(column.dtype, pl.Enum)
     levels = column.dtype.categories.to_list()
-    return levels, column.to_physical().cast(pl.Int64).fill_null(len(levels)).to_numpy()
+    codes = column.to_physical().to_numpy()  # Floats with NaN, if there are gaps.
+    return levels, (np.nan_to_num(codes, nan=len(levels)) if column.null_count() else codes).astype(np.int64)

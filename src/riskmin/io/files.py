@@ -11,8 +11,8 @@ from riskmin.io import limits
 from riskmin.io.delimited import read_delimited
 from riskmin.io.layout import Table, check_width, find_table
 from riskmin.io.libsvm import SparseTable, is_libsvm, read_libsvm
+from riskmin.io.parquet import DAMAGE, damaged, with_tidy_names
 from riskmin.io.source import ReadOptions, read_bytes, to_utf8
-from riskmin.io.words import literal_name, tidy
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -45,11 +45,8 @@ def _read_parquet(data: bytes, path: str) -> Table:
         if cells > limits.CELLS:
             raise RiskminError(f"{path!r} has over {limits.CELLS:,} cells: take a sample of its rows.")
         frame = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise RiskminError(f"{path!r} is a damaged or incomplete Parquet file: copy it again.") from error
+    except DAMAGE as error:
+        raise damaged(path) from error
     if frame.is_empty():
         raise RiskminError(f"{path!r} has no rows: export it again with its data.")
-    names = [literal_name(tidy(name)) for name in frame.columns]
-    if len(set(names)) == len(names):
-        frame.columns = names
-    return Table(frame)
+    return Table(with_tidy_names(frame))

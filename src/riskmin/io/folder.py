@@ -11,10 +11,10 @@ from riskmin._threads import slices
 from riskmin.errors import RiskminError
 from riskmin.io import limits
 from riskmin.io.layout import check_width
+from riskmin.io.parquet import DAMAGE, damaged, with_tidy_names
 from riskmin.io.words import quoted, tidy
 
 _CELLS = 2**22  # In one piece.
-_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 class Piece(NamedTuple):
@@ -28,19 +28,14 @@ class Piece(NamedTuple):
     def read(self) -> pl.DataFrame:
         try:
             frame = pl.scan_parquet(self.path, glob=False).slice(self.start, self.length).collect()
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise RiskminError(
                 f"A worker cannot read {self.path!r}: every worker needs the whole file at that path."
             ) from error
         frame = frame.with_columns(
             pl.lit(value, pl.String).alias(name) for name, value in self.constants.items()
         )
-        names = [tidy(name) for name in frame.columns]
-        return (
-            frame.rename(dict(zip(frame.columns, names, strict=True)))
-            if len(set(names)) == len(names)
-            else frame
-        )
+        return with_tidy_names(frame)
 
     def sample(self, share: float, target: str) -> pl.DataFrame:
         """Return a share of the rows, and one of each value of a target that may hold classes."""
@@ -63,10 +58,8 @@ def list_pieces(folder: str) -> tuple[list[Piece], list[str]]:
         try:
             scan = pl.scan_parquet(path, glob=False)
             stored, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-        except _DAMAGE as error:
-            raise RiskminError(
-                f"{str(path)!r} is a damaged or incomplete Parquet file: copy it again."
-            ) from error
+        except DAMAGE as error:
+            raise damaged(path) from error
         if not rows:
             continue
         constants = {

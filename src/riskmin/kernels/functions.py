@@ -13,7 +13,7 @@ from riskmin._names import check_count, check_number
 from riskmin._threads import slices
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
-from riskmin.kernels.products import Forms, dense_pair, inner_products
+from riskmin.kernels.products import Forms, as_dense, dense_pair, inner_products
 
 
 class Points:
@@ -210,8 +210,7 @@ class Precomputed(BaseKernel):
         return None
 
     def tile(self, left: Points, right: Points) -> Array:
-        tile = left.values[:, right.tags]
-        return np.ascontiguousarray(tile.toarray() if sparse.issparse(tile) else tile)
+        return np.ascontiguousarray(as_dense(left.values[:, right.tags]))
 
 
 @dataclass(frozen=True)
@@ -243,8 +242,7 @@ class Kernel(BaseKernel):
         return None
 
     def tile(self, left: Points, right: Points) -> Array:
-        result = self.function(left.values, right.values)
-        tile = np.array(result.toarray() if sparse.issparse(result) else result, dtype=float, order="C")
+        tile = np.array(as_dense(self.function(left.values, right.values)), dtype=float, order="C")
         shape = (len(left.tags), len(right.tags))
         if tile.shape != shape or not np.isfinite(tile).all():
             raise RiskminError(

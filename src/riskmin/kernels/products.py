@@ -9,14 +9,16 @@ _WIDEST_DENSE_TILE = 2000
 MOSTLY_ZERO = 0.18  # Below this share of nonzero values, skipping the zeros beats a matrix product.
 
 
+def as_dense(values: Matrix) -> Array:
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
 def dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
     """Return both tiles as dense arrays, without the columns that are zero in both."""
     if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > 512:
         used = np.union1d(left.indices, right.indices)
         left, right = left[:, used], right[:, used]
-    return left.toarray() if sparse.issparse(left) else left, right.toarray() if sparse.issparse(
-        right
-    ) else right
+    return as_dense(left), as_dense(right)
 
 
 class Forms:

@@ -13,6 +13,7 @@ from riskmin.losses.piecewise import (
     Pinball,
     Squared,
     SquaredHinge,
+    box_of,
 )
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Probit",
     "Squared",
     "SquaredHinge",
+    "box_of",
     "resolve_loss",
 ]
 

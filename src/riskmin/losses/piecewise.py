@@ -44,6 +44,10 @@ class Box(NamedTuple):
         reached = u * (f - self.target - 0.5 * self.quadratic * u) - self.epsilon * np.abs(u)
         return np.asarray(self.evaluate(f).values - reached)
 
+    def reach(self, f: Array | float, weights: Array) -> float:
+        """Return the rounding at which a typical row's residual just takes its slope across the box."""
+        return float(weights @ (np.abs(f - self.target) / (self.high - self.low)) / weights.sum())
+
     def best_shift(self, f: Array, weights: Array) -> float:
         """Return the constant to add to f for the least risk; the midpoint if several tie. For q = 0."""
         residuals = self.target - f

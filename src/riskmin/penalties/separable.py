@@ -24,6 +24,17 @@ class Strengths(NamedTuple):
     def unpenalized(self) -> Array:
         return np.asarray((self.l1 == 0) & (self.l2 == 0))
 
+    @property
+    def is_ridge(self) -> bool:
+        """Whether every column but the intercept's has a ridge, and none an L1 part."""
+        return not self.l1.any() and bool(self.l2[1:].all())
+
+    def inverse_ridge(self) -> Array:
+        """Return one over each column's ridge, and 0 for the intercept's column and those without one."""
+        return np.append(
+            0.0, np.divide(1, self.l2[1:], out=np.zeros(len(self.l2) - 1), where=self.l2[1:] > 0)
+        )
+
     def scaled(self, alpha: float, outputs: int = 1) -> "Strengths":
         """Return alpha times the penalty, for flattened coefficients with `outputs` scores a row."""
         return Strengths((alpha * self.l1).repeat(outputs), (alpha * self.l2).repeat(outputs), self.positive)

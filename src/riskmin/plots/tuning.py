@@ -48,10 +48,8 @@ def validation_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     >>> ax = rm.plots.validation_curve(model)
     """
     search = _search(model, "cv_results_", "")
-    table, best = (
-        {name: np.asarray(column) for name, column in search.cv_results_.items()},
-        search.best_index_,
-    )
+    table = {name: np.asarray(column) for name, column in search.cv_results_.items()}
+    best = search.best_index_
     comparable, winner = table["metric"] == table["metric"][best], table["hypothesis"][best]
     ax = _style.one_axes(ax)
     for index, name in enumerate(dict.fromkeys([winner, *table["hypothesis"][comparable]])):

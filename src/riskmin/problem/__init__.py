@@ -1,6 +1,6 @@
 """What is to be minimized, a candidate for its minimizer, and the proof that it is one."""
 
 from riskmin.problem.certificate import Certificate, certify
-from riskmin.problem.problem import Fit, Problem, Stop
+from riskmin.problem.problem import Fit, Problem, Solver, Stop
 
-__all__ = ["Certificate", "Fit", "Problem", "Stop", "certify"]
+__all__ = ["Certificate", "Fit", "Problem", "Solver", "Stop", "certify"]

@@ -93,7 +93,7 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     scores = space.multiply(theta)
     if problem.firth:
         return _certify_firth(problem, scores, tolerance)
-    local, box = problem.evaluate(scores), problem.kinks()
+    local, box = problem.evaluate(scores), problem.box
     if isinstance(space, Design):
         penalty, bounded, assumes = problem.penalty().value(theta.ravel()), True, ""
     else:
@@ -103,9 +103,9 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     primal = float(problem.weights @ local.values) + penalty
 
     # Any constant bounds the intercept-only objective from above, and mostly that settles the floor.
-    floor = 1e-10 * float(problem.weights @ problem.evaluate(np.zeros_like(scores)).values)
+    floor = 1e-10 * problem.risk(np.zeros_like(scores))
     if floor > abs(primal):
-        floor = 1e-10 * float(problem.weights @ loss.value(y, problem.null_fit().scores))
+        floor = 1e-10 * problem.risk(problem.null_fit().scores)
     scale = max(abs(primal), floor)
 
     if bounded and primal <= tolerance * floor:  # An exact fit: the bound 0 is proof enough.

@@ -18,11 +18,14 @@ class Curvature(NamedTuple):
         """Return the change in each row's slope for a change in its scores, without the weights."""
         if self.values.ndim == 1:
             return np.asarray(self.values * change)
-        product = self.values * change
-        return np.asarray(product - self.values * (product @ np.ones(product.shape[1]))[:, None])
+        centred = change - np.einsum("ik,ik->i", self.values, change)[:, None]
+        centred *= self.values
+        return np.asarray(centred)
 
     def apply(self, change: Array) -> Array:
-        return np.asarray((self.times(change).T * self.weights).T)
+        slopes = self.times(change)
+        slopes *= self.weights if slopes.ndim == 1 else self.weights[:, None]
+        return slopes
 
     def of_intercept(self) -> Array:
         """Return the Hessian in the intercepts alone."""

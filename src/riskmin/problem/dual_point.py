@@ -43,7 +43,7 @@ def _room(box: Box, u: Array, push: Array | None) -> Array:
 
 def project(problem: Problem, u: Array, curvature: Array) -> Array | None:
     """Return a point near u that is orthogonal to the unpenalized directions; None if none was found."""
-    box = problem.box()
+    box = problem.box
     u = u if box is None else np.minimum(np.maximum(u, box.low), box.high)
     if (
         problem.strengths is None

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from riskmin._threads import checkpoint
 from riskmin._types import Array
 from riskmin.hypotheses.design import Design
 from riskmin.hypotheses.gram import Gram
-from riskmin.losses import Box, Local, Loss, PiecewiseLoss, Squared
+from riskmin.losses import Box, Local, Loss, box_of
 from riskmin.penalties import Strengths
 
 
@@ -52,26 +53,40 @@ class Problem:
         """The scores that each row has: more than one only for the multinomial."""
         return 1 if self.y.ndim == 1 else int(self.y.shape[1])
 
+    @property
+    def is_unpenalized(self) -> bool:
+        return self.strengths is not None and bool(self.strengths.scaled(self.alpha).unpenalized[1:].all())
+
+    @property
+    def hessian_cost(self) -> float:
+        """What a design's Hessian costs, in multiplications of a product. The multinomial's is made dense."""
+        size = self.design.shape[1] * self.outputs
+        return self.design.gram_cost if self.outputs == 1 else len(self.y) * size * (2 + size / 16)
+
     def rounding(self) -> Array:
         """Return the error that each column's offset may have left in the caller's values."""
         if self.center is None or len(self.center) != self.space.shape[1] - 1:
             return np.zeros(self.space.shape[1])
         return np.append(0.0, 2e-16 * np.abs(self.center))
 
-    def box(self) -> Box | None:
-        return self._box
-
     @cached_property
-    def _box(self) -> Box | None:
-        return self.loss.box(self.y) if isinstance(self.loss, PiecewiseLoss) else None
+    def box(self) -> Box | None:
+        """The conjugate of a loss that has kinks in its value or in its slope."""
+        return box_of(self.loss, self.y)
 
     def evaluate(self, scores: Array) -> Local:
-        box = self.kinks()
-        return self.loss._evaluate(self.y, scores) if box is None else box.evaluate(scores)
+        return self.loss._evaluate(self.y, scores) if self.box is None else self.box.evaluate(scores)
 
-    def kinks(self) -> Box | None:
-        """Return the box of a loss that has kinks in its value or in its slope."""
-        return None if isinstance(self.loss, Squared) else self._box
+    def risk(self, scores: Array) -> float:
+        return float(self.weights @ self.evaluate(scores).values)
+
+    def objective(self, fit: "Fit") -> float:
+        """Return the objective of a model on a design, by the solver's own scores."""
+        return self.risk(fit.scores) + self.penalty().value(fit.coefficients.ravel())
+
+    def slopes(self, fit: "Fit") -> Array:
+        """Return the loss's slope in each row. At a kink only the solver knows it."""
+        return self.evaluate(fit.scores).gradient if fit.dual is None else fit.dual
 
     def penalty(self) -> Strengths:
         """Return alpha times the strengths, for flattened coefficients."""
@@ -85,7 +100,7 @@ class Problem:
     def at(self, alpha: float) -> "Problem":
         """Return the same problem at another alpha. Unlike `replace`, this keeps the cached box."""
         other = object.__new__(Problem)
-        vars(other).update(vars(self), _box=self._box, alpha=alpha)
+        vars(other).update(vars(self), box=self.box, alpha=alpha)
         return other
 
     def null_fit(self) -> "Fit":
@@ -131,3 +146,6 @@ class Stop(NamedTuple):
         """Return this with only a fraction of the time that is left."""
         now = time.monotonic()
         return self._replace(deadline=now + fraction * (self.deadline - now))
+
+
+Solver = Callable[[Problem, Fit, Stop], Fit]

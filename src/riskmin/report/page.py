@@ -139,17 +139,12 @@ def _coefficients(learner: Any, names: list[str]) -> dict[str, Any] | None:
     if learner.hypothesis_.name != "linear":
         return None
     table = learner.coef_table()
-    sizes = np.abs(table["standardized"])
+    outputs = table["output"][:: len(names)] if "output" in table else [None]
     rows = [
-        {
-            "name": names[index % len(names)],
-            "output": table["output"][index] if "output" in table else None,
-            "coefficient": table["coefficient"][index],
-            "standardized": table["standardized"][index],
-        }
-        for index in np.argsort(-sizes, kind="stable")[:_COEFFICIENTS_SHOWN]
-        if sizes[index]
+        {"name": names[column], "output": outputs[output], "coefficient": raw, "standardized": standardized}
+        for column, output, raw, standardized in learner.predictor_.largest(_COEFFICIENTS_SHOWN)
     ]
+    sizes = table["coefficient"]
     classes = list(getattr(learner, "classes_", ()))
     favoured = classes[1] if len(classes) == 2 else None
     return {"rows": rows, "nonzero": np.count_nonzero(sizes), "total": len(sizes), "favoured": favoured}

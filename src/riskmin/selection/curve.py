@@ -9,45 +9,10 @@ from riskmin._names import describe
 from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.hypotheses.kinds import Hypothesis
-from riskmin.losses import Hinge, Squared, SquaredHinge
-from riskmin.selection.metrics import Metric, mean_score, metric_name, row_losses
-from riskmin.selection.task import Answers, Task
+from riskmin.selection.metrics import metric_name
+from riskmin.selection.scoring import COMPARING, TRAINING, TUNING, Metrics
 
-# Each curve carries three metrics, in this order.
-TUNING, COMPARING, TRAINING = range(3)
-Metrics = tuple[str | Metric, str | Metric, str]
-
-
-def metrics_for(task: Task, given: str | Metric | None) -> Metrics:
-    """Return the metric that tunes alpha, the one that compares hypotheses, and the training loss."""
-    training = "mse" if isinstance(task.loss, Squared) else "loss"
-    if given is not None:
-        return given, given, training
-    if task.classes is None:
-        return training, training, training
-    return "error" if isinstance(task.loss, Hinge | SquaredHinge) else training, "error", training
-
-
-def stacked_losses(task: Task, metric: str | Metric, y: Array, raw: Array) -> Array:
-    """Return each row's loss for each alpha, from scores of shape (alphas, rows, outputs)."""
-    if isinstance(metric, Metric):
-        return np.array([row_losses(metric, y, Answers(task, each)) for each in raw])
-    repeated = np.tile(y, (len(raw),) + (1,) * (y.ndim - 1))
-    return row_losses(metric, repeated, Answers(task, raw.reshape(-1, raw.shape[2]))).reshape(raw.shape[:2])
-
-
-def fold_scores(task: Task, metrics: Metrics, y: Array, raw: Array, weights: Array) -> Array:
-    """Return one fold's score for each metric and alpha."""
-    found: dict[int, Array] = {}
-    for metric in metrics:
-        if metrics.index(metric) in found:
-            continue
-        if metric == "auc":
-            scores = np.array([mean_score(metric, y, Answers(task, each), weights) for each in raw])
-        else:
-            scores = stacked_losses(task, metric, y, raw) @ (weights / weights.sum())
-        found[metrics.index(metric)] = scores
-    return np.array([found[metrics.index(metric)] for metric in metrics])
+RULES = ("min", "1se")
 
 
 @dataclass(frozen=True)
@@ -143,26 +108,3 @@ def results_table(curves: Sequence[Curve]) -> dict[str, Array]:
         "se": errors,
         "metric": np.repeat([metric_name(curve.metrics[TUNING]) for curve in curves], lengths),
     }
-
-
-def edge_notes(curves: Sequence[Curve], index: int) -> list[str]:
-    """Return notes on a winner whose best alpha or gamma lies on the edge of its grid."""
-    curve, notes = curves[index], []
-    if len(curve.alphas) > 1 and curve.best() in (0, len(curve.alphas) - 1):
-        side, beyond = ("largest", "larger") if curve.best() == 0 else ("smallest", "smaller")
-        notes.append(
-            f"The best alpha, {curve.alphas[curve.best()]:.3g}, is the {side} one tried, on the edge of "
-            "the grid: "
-            f"a {beyond} one may do as well or better."
-        )
-    alike = [each.hypothesis for each in curves if each.hypothesis.name == curve.hypothesis.name]
-    *gammas, gamma = (
-        getattr(getattr(each, "kernel", each), "gamma", 0) for each in [*alike, curve.hypothesis]
-    )
-    if min(gammas) < max(gammas) and gamma in (min(gammas), max(gammas)):
-        side = "largest" if gamma == max(gammas) else "smallest"
-        notes.append(
-            f"The best gamma, {gamma:.3g}, is the {side} one tried, on the edge of the grid: one beyond "
-            "may do better."
-        )
-    return notes

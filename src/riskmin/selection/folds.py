@@ -10,7 +10,8 @@ from sklearn import model_selection
 from riskmin._names import check_count
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.selection.learner import Data
+from riskmin.selection.inputs import Data
+from riskmin.selection.notes import rare_class_notes
 
 Fold = tuple[Array, Array]
 
@@ -77,7 +78,4 @@ def rare_classes(data: Data, folds: list[Fold]) -> list[str]:
     rare = np.bincount(data.y) < min(len(folds) or 2, 10)
     for train, _ in folds:
         rare |= np.bincount(data.y[train], minlength=len(data.classes)) == 0
-    if not rare.any():
-        return []
-    names = ", ".join(repr(label) for label in data.classes[rare][:10].tolist())
-    return [f"Some folds lack the rare class {names}, so the tuning says little about it."]
+    return rare_class_notes(data.classes[rare])

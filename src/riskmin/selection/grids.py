@@ -12,11 +12,12 @@ from riskmin.hypotheses.nystroem import Nystroem
 from riskmin.hypotheses.representation import kernel_basis
 from riskmin.hypotheses.scaling import spreads
 from riskmin.problem import Fit, Problem, Stop
-from riskmin.selection.learner import Data, Learner
-from riskmin.solvers.table import choose, is_unpenalized
+from riskmin.selection.inputs import Data
+from riskmin.selection.learner import Learner
+from riskmin.solvers.table import choose
 
 
-def gamma_factors(columns: int) -> Array:
+def _gamma_factors(columns: int) -> Array:
     """Return five multiples of the "scale" gamma. Few dimensions get higher ones: rows lie closer."""
     return np.asarray(4.0 ** (np.arange(5) - (2 if columns <= 6 else 3)))
 
@@ -30,7 +31,7 @@ def expand(given: object, data: Data, standardize: bool) -> list[Hypothesis]:
         return [hypothesis]
     kernel = kernel_basis(kernel, data.X, data.weights, data.positions, standardize).kernel
     kernels = [
-        replace(kernel, gamma=kernel.gamma * factor) for factor in gamma_factors(data.X.shape[1]).tolist()
+        replace(kernel, gamma=kernel.gamma * factor) for factor in _gamma_factors(data.X.shape[1]).tolist()
     ]
     return [
         replace(hypothesis, kernel=each) if isinstance(hypothesis, Nystroem) else each for each in kernels
@@ -39,18 +40,11 @@ def expand(given: object, data: Data, standardize: bool) -> list[Hypothesis]:
 
 def _stiffness(problem: Problem) -> float:
     """Return the loss's typical curvature around the intercept-only model; for a kinked loss, its like."""
-    scores, box, shares = problem.null_fit().scores, problem.box(), problem.weights / problem.weights.sum()
+    scores, box = problem.null_fit().scores, problem.box
     if box is None:
-        return (
-            float(
-                np.mean(shares @ problem.loss._evaluate(problem.y, scores).curvature) * problem.weights.sum()
-            )
-            or 1.0
-        )
-    width = shares @ (np.abs(scores - box.target) / (box.high - box.low))
-    return float(
-        problem.weights.sum() / (max(width if problem.loss.task == "regression" else 1, box.quadratic) or 1.0)
-    )
+        return float(np.mean(problem.weights @ problem.evaluate(scores).curvature)) or 1.0
+    width = box.reach(scores, problem.weights) if problem.loss.task == "regression" else 1
+    return float(problem.weights.sum() / (max(width, box.quadratic) or 1.0))
 
 
 def emptying_alpha(problem: Problem, stop: Stop) -> float:
@@ -58,12 +52,12 @@ def emptying_alpha(problem: Problem, stop: Stop) -> float:
     assert problem.strengths is not None
     l1, fit = problem.strengths.l1, problem.null_fit()
     free = np.flatnonzero(problem.strengths.unpenalized | (np.arange(len(l1)) == 0))
-    if len(free) > 1 or problem.kinks() is not None:
+    if len(free) > 1 or problem.box is not None:
         inner = replace(
             problem, space=problem.design.select(free), strengths=problem.strengths.take(free), scales=None
         )
         fit = choose(inner)(inner, Fit(fit.coefficients[free], fit.scores), stop._replace(tolerance=1e-9))
-    slopes = problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
+    slopes = problem.slopes(fit)
     pressure = problem.strengths.pressure(-problem.design.transposed(problem.weighted(slopes)))
     return float(np.max(pressure.reshape(len(l1), -1).max(axis=1)[l1 > 0] / l1[l1 > 0]))
 
@@ -76,7 +70,7 @@ def _kernel_variance(gram: Gram, weights: Array) -> float:
     return abs(float(shares @ tile.diagonal() - gram.intercept * shares @ tile @ shares))
 
 
-def ridge_range(
+def _ridge_range(
     variances: Array, stiffness: float, rows: float, kernel: bool, kinked: bool
 ) -> tuple[float, float]:
     """Return the ends of a ridge grid, for the variances of the features as the penalty sees them."""
@@ -93,11 +87,11 @@ def alpha_grid(learner: Learner, count: int | None) -> Array:
     """Return falling alphas, from a model that is nearly constant to one that is hardly penalized."""
     template = learner.template(learner.data.weights)
     space, strengths = template.space, template.strengths
-    if is_unpenalized(template):
+    if template.is_unpenalized:
         return np.zeros(1)
     # A few subproblems are enough to set the scale of many.
     problems = [learner.masked(template, index) for index in range(0, learner.parts, learner.parts // 20 + 1)]
-    rows, box = max(template.total_weight, len(template.y)), problems[0].kinks()
+    rows, box = max(template.total_weight, len(template.y)), problems[0].box
     if strengths is not None and strengths.l1.any():
         top = max(emptying_alpha(problem, learner.settings.stop) for problem in problems) or 1.0
         return np.geomspace(top, top * (1e-4 if rows >= space.shape[1] else 1e-2), count or 100)
@@ -106,14 +100,8 @@ def alpha_grid(learner: Learner, count: int | None) -> Array:
     else:
         assert strengths is not None
         means, squares = space.moments(template.weights)
-        penalized = strengths.l2 > 0
-        variances = (spreads(means, squares) ** 2 if space.intercept else squares)[penalized] / strengths.l2[
-            penalized
-        ]
+        variances = (spreads(means, squares) ** 2 if space.intercept else squares) * strengths.inverse_ridge()
     stiffness = float(np.mean([_stiffness(problem) for problem in problems]))
-    kernel, kinked = (
-        uses_kernel(learner.representation.hypothesis),
-        box is not None,
-    )
+    kernel, kinked = uses_kernel(learner.representation.hypothesis), box is not None
     rows *= float(np.mean([problem.weights.sum() for problem in problems]))
-    return np.geomspace(*ridge_range(variances, stiffness, rows, kernel, kinked), count or 20)
+    return np.geomspace(*_ridge_range(variances, stiffness, rows, kernel, kinked), count or 20)

@@ -11,7 +11,8 @@ from riskmin.hypotheses.representation import spread_rows
 from riskmin.kernels.tiles import kernel_product
 from riskmin.problem import Problem, Stop
 from riskmin.selection.task import Task
-from riskmin.solvers.paths import Path, Stretch, Whole
+from riskmin.solvers.paths import Path, Stretch
+from riskmin.solvers.whole import Whole
 
 
 class Part(NamedTuple):

@@ -1,7 +1,8 @@
 """One hypothesis class on one table: it states the subproblems, solves them, and assembles the model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,46 +14,18 @@ from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import Hypothesis, check_combination, uses_kernel
 from riskmin.hypotheses.nystroem import Nystroem
 from riskmin.hypotheses.predictor import Predictor
-from riskmin.hypotheses.representation import Columns, represent, spread_rows
-from riskmin.losses import Hinge, Logistic, Loss, PiecewiseLoss, Squared, resolve_loss
-from riskmin.penalties import Firth, Penalty
+from riskmin.hypotheses.representation import Columns, on_rows, represent, spread_rows
+from riskmin.losses import PiecewiseLoss, Squared, box_of
+from riskmin.penalties import Firth
 from riskmin.problem import Certificate, Fit, Problem, Stop, certify
 from riskmin.problem.certificate import worst
-from riskmin.selection.task import Task
+from riskmin.selection.inputs import Data, Settings
+from riskmin.selection.notes import separation_error
+from riskmin.selection.task import Task, choose_task
 from riskmin.solvers.certified import solve
 
 Solved = tuple[Problem, Fit, Certificate]
 LOW_RANK = "the low-rank problem on the landmarks, not that of the exact kernel"
-
-
-@dataclass(frozen=True)
-class Data:
-    """The rows of positive weight, and their `positions` among the `given` rows of the caller."""
-
-    X: Matrix
-    y: Array
-    weights: Array
-    positions: Array
-    given: int
-    classes: Array | None = None
-    names: Array | None = None
-    origin: Array | None = None  # A typical target, for `Task`.
-
-    def take(self, rows: Array) -> "Data":
-        return replace(
-            self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], positions=self.positions[rows]
-        )
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The choices that a search holds fixed. `loss` is a loss, its name, or "auto"."""
-
-    loss: object
-    penalty: Penalty | None
-    standardize: bool
-    intercept: bool
-    stop: Stop
 
 
 class Trained(NamedTuple):
@@ -68,69 +41,14 @@ class Trained(NamedTuple):
 
     def dual_coefficients(self, count: int) -> Matrix:
         """Return β with f = Σ βᵢ·k(xᵢ, ·) under a ridge, as a sparse matrix with a column a subproblem."""
-        slopes = (
-            problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
-            for problem, fit, _ in self.solved
-        )
-        costs = (problem.weights / problem.alpha for problem, _, _ in self.solved)
-        return spread_rows(
-            [(rows, -cost * u) for rows, cost, u in zip(self.rows, costs, slopes, strict=True)], count
-        )
-
-
-def choose_task(
-    given: object, hypothesis: Hypothesis, penalty: Penalty | None, classes: Array | None
-) -> Task:
-    """Settle the loss, and refuse any combination that has no meaning."""
-    loss: Loss
-    if isinstance(given, str) and given == "auto":
-        loss = Squared() if classes is None else Hinge() if uses_kernel(hypothesis) else Logistic()
-    else:
-        loss = resolve_loss(given)
-    if classes is None and loss.task != "regression":
-        raise RiskminError(
-            f"The {loss.name!r} loss is for classes: use ERMClassifier, or loss='squared' for numbers."
-        )
-    if classes is not None and loss.task != "classification":
-        raise RiskminError(
-            f"The {loss.name!r} loss is for numbers: use ERMRegressor, or loss='logistic' for classes."
-        )
-    check_combination(hypothesis, penalty)
-    if isinstance(penalty, Firth) and (type(loss) is not Logistic or classes is None or len(classes) > 2):
-        raise RiskminError(
-            "Firth's penalty is for loss='logistic' with two classes: otherwise use penalty='l2'."
-        )
-    return Task(loss, classes)
-
-
-def separation_error(
-    columns: Sequence[int], rows: Sequence[int], names: Array | None, counts: bool
-) -> SeparationError:
-    """Return the error for separated rows, in the caller's terms."""
-    named = list(columns) if names is None else [str(names[column]) for column in columns]
-    listed = ", ".join(map(repr, named[:8])) + (f" and {len(named) - 8} more" if len(named) > 8 else "")
-    shown = ", ".join(map(str, rows[:8])) + (", …" if len(rows) > 8 else "")
-    cures = (
-        "add a penalty such as 'l2'"
-        if counts
-        else "use penalty=Firth(), a penalty such as 'l2', or the maximal margin, SVC(C=inf)"
-    )
-    return SeparationError(
-        f"No finite estimate exists, because column{'s' * (len(named) != 1)} {listed} "
-        f"separate{'s' * (len(named) == 1)} "
-        f"the outcome in {len(rows):,} row{'s' * (len(rows) != 1)} ({shown}, counted from 0): {cures}.",
-        named,
-        rows,
-    )
+        betas = (-problem.weighted(problem.slopes(fit)) / problem.alpha for problem, fit, _ in self.solved)
+        return spread_rows(list(zip(self.rows, betas, strict=True)), count)
 
 
 def _no_worse_than_constant(problem: Problem, fit: Fit, certificate: Certificate) -> tuple[Fit, Certificate]:
     """Return the intercept alone in place of a fit that rounding has ruined."""
     null = problem.null_fit()
-    if (
-        certificate.primal <= 2 * problem.weights @ problem.loss.value(problem.y, null.scores)
-        or problem.firth
-    ):
+    if certificate.primal <= 2 * problem.risk(null.scores) or problem.firth:
         return fit, certificate
     return replace(null, steps=fit.steps), replace(certify(problem, null, 0.0), status="stopped")
 
@@ -161,6 +79,21 @@ class Learner:
             settings.intercept,
         )
         self.parts = self.task.count(data.y)
+        self.outputs = int(data.y.max()) + 1 if self.task.multinomial else self.parts
+
+    def for_tuning(self) -> "Learner":
+        """Return a learner with the same held-out scores, which need not be able to make a predictor.
+
+        On few rows, SMO on the products of low-rank features is far quicker than Newton steps on them.
+        """
+        columns, rows = self.representation, len(self.data.y)
+        if not (isinstance(columns, Columns) and isinstance(columns.hypothesis, Nystroem)):
+            return self
+        if box_of(self.task.loss, np.ones(1)) is None or rows > min(7000, 30 * columns.space.shape[1]):
+            return self
+        twin = copy(self)
+        twin.representation = on_rows(columns)
+        return twin
 
     def template(self, weights: Array) -> Problem:
         """Return what all subproblems share when the rows have these weights."""
@@ -240,4 +173,6 @@ class Learner:
         assert isinstance(self.representation, Columns)
         columns = self.representation.sources([int(column) for column in error.columns])
         positions = self.data.positions[error.rows if rows is None else rows[error.rows]]
-        return separation_error(columns, positions.tolist(), self.data.names, self.data.classes is None)
+        return separation_error(
+            columns, positions.tolist(), len(positions), self.data.names, self.data.classes is not None
+        )

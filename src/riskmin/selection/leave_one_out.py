@@ -31,9 +31,7 @@ def _spectrum(problem: Problem) -> Spectrum:
         assert problem.strengths is not None
         unpenalized = np.flatnonzero(problem.strengths.unpenalized)
         free = roots * space.select(unpenalized).dense() / np.sqrt(space.sizes[unpenalized])
-        inverse = np.divide(
-            1, np.sqrt(problem.strengths.l2), out=np.zeros(space.shape[1]), where=problem.strengths.l2 > 0
-        )
+        inverse = np.sqrt(problem.strengths.inverse_ridge())
     free = linalg.orth(free, 1e-12) if free.shape[1] > 1 else free / np.linalg.norm(free, axis=0)
     if not isinstance(space, Gram):
         if space.shape[1] < rows:
@@ -87,8 +85,8 @@ def _without(problem: Problem, fit: Fit, row: int) -> Fit:
 
 
 def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
-    solver, box = choose(problem), problem.box()
-    slopes = problem.loss.derivatives(problem.y, fit.scores)[0] if fit.dual is None else fit.dual
+    solver, box = choose(problem), problem.box
+    slopes = problem.slopes(fit)
     matters = np.asarray(problem.weighted(slopes).reshape(len(slopes), -1).any(axis=1))
     kinked = box is not None and box.quadratic == 0 and problem.space.intercept
     scores, constant = fit.scores.copy(), problem.null_fit().scores
@@ -136,7 +134,7 @@ class LeaveOneOut:
             space.store(np.float64)
         # A wide ridge gets its coefficients from the residuals too, which spares a path of solves.
         wide = self.closed and strengths is not None and space.shape[1] > len(problem.y)
-        self.has_coefficients = wide and not problem.penalty().unpenalized[1:].any()
+        self.has_coefficients = wide and problem.penalty().is_ridge
         self.spectrum = _spectrum(problem) if self.has_coefficients else None
 
     def coefficients(self, alphas: Array) -> Array:

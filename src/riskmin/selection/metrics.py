@@ -11,6 +11,7 @@ from riskmin._types import Array
 from riskmin.errors import RiskminError
 
 NAMES = ("error", "mse", "mae", "log_loss", "loss", "auc")
+FOR_CLASSES, FOR_NUMBERS = ("error", "log_loss", "auc"), ("mse", "mae")
 _RESPONSES = ("label", "score", "proba")
 
 
@@ -67,11 +68,11 @@ def check_metric(metric: str | Metric, classifier: bool) -> None:
         return
     if metric not in NAMES:
         raise unknown("metric", metric, NAMES)
-    if classifier and metric in ("mse", "mae"):
+    if classifier and metric in FOR_NUMBERS:
         raise RiskminError(
             f"The metric {metric!r} is for numbers: use 'error', 'log_loss' or 'auc' for classes."
         )
-    if not classifier and metric in ("error", "log_loss", "auc"):
+    if not classifier and metric in FOR_CLASSES:
         raise RiskminError(f"The metric {metric!r} is for classes: use 'mse', 'mae' or 'loss' for numbers.")
 
 
@@ -120,10 +121,7 @@ def placements(positive: Array, score: Array, weights: Array) -> Array:
     return np.asarray(np.where(positive, downs_below[rank], ups_above[rank]))
 
 
-def mean_score(metric: str | Metric, y: Array, responses: Responses, weights: Array) -> float:
-    """Return the weighted score of some rows."""
-    if metric != "auc":
-        return float(weights @ row_losses(metric, y, responses) / weights.sum())
+def area_under_curve(y: Array, responses: Responses, weights: Array) -> float:
     if responses.classes is None or len(responses.classes) != 2:
         raise RiskminError("The metric 'auc' needs exactly two classes: use 'error' or 'log_loss'.")
     return float(weights @ placements(y == 1, responses.score(), weights) / weights.sum())

@@ -1,6 +1,7 @@
 """How targets become subproblems with one loss each, and how their scores become answers."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,9 @@ from scipy import special
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.losses import Logistic, Loss, Multinomial
+from riskmin.hypotheses.kinds import Hypothesis, check_combination, uses_kernel
+from riskmin.losses import Hinge, Logistic, Loss, Multinomial, Squared, resolve_loss
+from riskmin.penalties import Firth, Penalty
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,12 @@ class Task:
     def solver_loss(self) -> Loss:
         return Multinomial() if self.multinomial else self.loss
 
+    def output_names(self, labels: Sequence[object]) -> list[str]:
+        """Name each output, given a label for each class or column of y: a pair of classes, or the label."""
+        return [
+            f"{labels[positive]} against {labels[negative]}" for negative, positive in self.pairs
+        ] or list(map(str, labels))
+
     def count(self, y: Array) -> int:
         """Return the number of subproblems."""
         return len(self.pairs) or (1 if y.ndim == 1 else int(y.shape[1]))
@@ -53,6 +62,31 @@ class Task:
         negative, positive = self.pairs[index]
         rows = np.flatnonzero((y == negative) | (y == positive)) if len(self.pairs) > 1 else None
         return np.array([-1.0, 1.0]).take((y == positive).view(np.int8)), rows
+
+
+def choose_task(
+    given: object, hypothesis: Hypothesis, penalty: Penalty | None, classes: Array | None
+) -> Task:
+    """Settle the loss, and refuse any combination that has no meaning."""
+    loss: Loss
+    if isinstance(given, str) and given == "auto":
+        loss = Squared() if classes is None else Hinge() if uses_kernel(hypothesis) else Logistic()
+    else:
+        loss = resolve_loss(given)
+    if classes is None and loss.task != "regression":
+        raise RiskminError(
+            f"The {loss.name!r} loss is for classes: use ERMClassifier, or loss='squared' for numbers."
+        )
+    if classes is not None and loss.task != "classification":
+        raise RiskminError(
+            f"The {loss.name!r} loss is for numbers: use ERMRegressor, or loss='logistic' for classes."
+        )
+    check_combination(hypothesis, penalty)
+    if isinstance(penalty, Firth) and (type(loss) is not Logistic or classes is None or len(classes) > 2):
+        raise RiskminError(
+            "Firth's penalty is for loss='logistic' with two classes: otherwise use penalty='l2'."
+        )
+    return Task(loss, classes)
 
 
 @dataclass(frozen=True)

@@ -5,48 +5,56 @@ import numpy as np
 from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
 from riskmin.hypotheses.gram import Gram
-from riskmin.hypotheses.kinds import Linear
 from riskmin.problem import Stop
-from riskmin.selection.curve import Curve, Metrics, fold_scores, stacked_losses
+from riskmin.selection.curve import Curve
 from riskmin.selection.folds import Fold
 from riskmin.selection.lane import Lane, Part, side_by_side
 from riskmin.selection.learner import Learner
 from riskmin.selection.leave_one_out import LeaveOneOut
-from riskmin.solvers.paths import Whole
+from riskmin.selection.metrics import Metric
+from riskmin.selection.scoring import Metrics, fold_scores
+from riskmin.solvers.whole import Whole
 
 _SCORES_AT_ONCE = 2**21
+_LIGHT_LANES = 10  # Of a small problem, so many folds are scored in one go.
 
 
 class Trial:
-    """A lane is a fold, or all rows for the path of a linear model. Lanes may advance in parallel.
+    """A lane is a fold or, if the trial `keeps_path`, last of all the coefficients on all rows.
 
-    `folds` is None for leave-one-out, which has one lane.
+    Lanes may advance in parallel. `folds` is None for leave-one-out, which scores all rows in one lane.
     """
 
     def __init__(
-        self, learner: Learner, entry: int, metrics: Metrics, alphas: Array, folds: list[Fold] | None
+        self,
+        learner: Learner,
+        entry: int,
+        metrics: Metrics,
+        alphas: Array,
+        folds: list[Fold] | None,
+        keeps_path: bool,
     ) -> None:
+        learner = learner.for_tuning()
         self.learner, self.entry, self.metrics = learner, entry, metrics
-        self.alphas, self.folds = alphas, folds
+        self.alphas, self.folds, self.keeps_path = alphas, folds, keeps_path
         data, space = learner.data, learner.representation.space
         self.stop = Stop(10 * learner.settings.stop.tolerance, learner.settings.stop.deadline)
         self.template = learner.template(data.weights).at(float(alphas[-1]))
         self.scored = 1 if folds is None else len(folds)
-        self.lanes = self.scored + isinstance(learner.representation.hypothesis, Linear)
         self.paths: dict[int, Lane] = {}
         self.alone: list[LeaveOneOut] = []
         self.parts: list[Part] = []
         self.scores = np.zeros((3, len(alphas), len(data.y) if folds is None else len(folds)))
         self.coefficients: list[Array] = []
         self.done = 0
-        self.heavy = len(data.y) >= 400 if isinstance(space, Gram) else space.cost >= 2e5
+        self.heavy = len(data.y) >= 400 if isinstance(space, Gram) else space.cost * learner.outputs >= 2e5
 
     def prepare(self) -> None:
         """Do the work that all lanes share."""
         learner, space = self.learner, self.template.space
         if self.folds is None:
             self.alone = [LeaveOneOut(learner.masked(self.template, index)) for index in range(learner.parts)]
-            if self.lanes == 1 or all(path.has_coefficients for path in self.alone):
+            if not self.keeps_path or all(path.has_coefficients for path in self.alone):
                 return
 
         def share(index: int) -> Part:
@@ -58,61 +66,74 @@ class Trial:
         self.parts = parallel_map(share, range(learner.parts), worthwhile=len(learner.task.pairs) > 1)
         for gram in {part.whole.problem.space for part in self.parts}:
             if isinstance(gram, Gram) and gram.stored is None:  # Each path then keeps rows of its own.
-                gram.memory //= self.lanes * (learner.parts if gram is space else 1)
+                gram.memory //= self.scored * (learner.parts if gram is space else 1)
 
     @property
     def is_cheap(self) -> bool:
         """Whether the whole path costs little more than its first step."""
         return self.alone[0].closed if self.alone else self.parts[0].whole.sums is not None
 
-    def _start(self, lane: int) -> Lane:
-        if self.folds is None or lane == self.scored:
-            return Lane(self.learner.task, self.parts, self.template, None)
-        (train, held_out), weights = self.folds[lane], self.learner.data.weights
-        template = self.learner.template(weights * np.bincount(train, minlength=len(weights)))
-        return Lane(self.learner.task, self.parts, template, held_out)
+    @property
+    def left(self) -> int:
+        return len(self.alphas) - self.done
 
-    def advance(self, lane: int, count: int) -> None:
-        """Take one lane through the next `count` alphas."""
-        data, task = self.learner.data, self.learner.task
-        alphas, out = (
-            self.alphas[self.done : self.done + count],
-            self.scores[:, self.done : self.done + count],
-        )
-        if self.folds is None and lane == 0:
+    def stretch(self, watched: bool) -> int:
+        """Return how many alphas come next: all, unless the curve is watched for its turn."""
+        return min(self.left, -(-len(self.alphas) // 10) * (1 if self.done else 4)) if watched else self.left
+
+    def tasks(self, apart: bool = False) -> list[range]:
+        """Return the lanes in groups that advance together, the dearest first."""
+        # A caller's own metric sees one fold at a time.
+        alone = apart or self.heavy or self.learner.parts > 10 or isinstance(self.metrics[0], Metric)
+        groups = slices(self.scored, 1 if alone else _LIGHT_LANES)
+        return [range(self.scored, self.scored + 1)] * self.keeps_path + [
+            range(each.start, each.stop) for each in groups
+        ]
+
+    def advance(self, lanes: range, count: int) -> None:
+        """Take a group of lanes through the next `count` alphas."""
+        data, task, stretch = self.learner.data, self.learner.task, slice(self.done, self.done + count)
+        alphas, out = self.alphas[stretch], self.scores[:, stretch]
+        if lanes.start == self.scored:
+            self.coefficients.append(np.stack(self._all_rows(alphas), axis=1))
+        elif self.folds is None:
             raw = side_by_side([path.scores(alphas, self.stop) for path in self.alone])
-            for which, metric in enumerate(self.metrics):
-                first = self.metrics.index(metric)
-                if first < which:
-                    out[which] = out[first]
-                elif metric == "auc":  # One row has no area, so all are ranked together.
-                    out[which] = fold_scores(task, (metric,) * 3, data.y, raw, data.weights)[0][:, None]
-                else:
-                    out[which] = stacked_losses(task, metric, data.y, raw)
-            return
-        if self.folds is None and all(path.has_coefficients for path in self.alone):
-            self.coefficients.append(np.stack([path.coefficients(alphas) for path in self.alone], axis=1))
-            return
-        if lane not in self.paths:
-            self.paths[lane] = self._start(lane)
-        if self.folds is None or lane == self.scored:
-            self.coefficients.append(np.stack(self.paths[lane].coefficients(alphas, self.stop), axis=1))
+            out[:] = fold_scores(task, self.metrics, data.y, raw, data.weights, None)
         else:
-            rows = self.folds[lane][1]
-            for piece in slices(len(alphas), _SCORES_AT_ONCE // (len(rows) * len(self.parts))):
-                raw = self.paths[lane].scores(alphas[piece], self.stop)
-                out[:, piece, lane] = fold_scores(task, self.metrics, data.y[rows], raw, data.weights[rows])
-        if self.done + count >= len(self.alphas):
-            del self.paths[lane]
+            held_out = [self.folds[lane][1] for lane in lanes]
+            rows, starts = np.concatenate(held_out), np.cumsum([0, *map(len, held_out[:-1])])
+            for piece in slices(count, _SCORES_AT_ONCE // (len(rows) * self.learner.outputs)):
+                raw = np.concatenate(
+                    [self._lane(lane).scores(alphas[piece], self.stop) for lane in lanes], axis=1
+                )
+                scores = fold_scores(task, self.metrics, data.y[rows], raw, data.weights[rows], starts)
+                out[:, piece, lanes.start : lanes.stop] = scores
+        if count == self.left:
+            for lane in lanes:
+                self.paths.pop(lane, None)
+
+    def close_stretch(self, count: int) -> None:
+        """Count the alphas that all lanes have passed. Drop the rest at the curve's turn or the deadline."""
+        self.done += count
+        if self.left and (self.curve().has_turned() or self.stop.expired()):
+            self.alphas = self.alphas[: self.done]
+            self.paths.clear()
 
     def curve(self) -> Curve:
         weights = self.learner.data.weights if self.folds is None else None
-        hypothesis = self.learner.representation.hypothesis
-        return Curve(
-            hypothesis,
-            self.entry,
-            self.metrics,
-            self.alphas[: self.done],
-            self.scores[:, : self.done],
-            weights,
-        )
+        hypothesis, done = self.learner.representation.hypothesis, slice(self.done)
+        return Curve(hypothesis, self.entry, self.metrics, self.alphas[done], self.scores[:, done], weights)
+
+    def _all_rows(self, alphas: Array) -> list[Array]:
+        if not self.parts:
+            return [path.coefficients(alphas) for path in self.alone]
+        return self._lane(self.scored).coefficients(alphas, self.stop)
+
+    def _lane(self, lane: int) -> Lane:
+        if lane not in self.paths:
+            template, held_out = self.template, None
+            if self.folds is not None and lane < self.scored:
+                (train, held_out), weights = self.folds[lane], self.learner.data.weights
+                template = self.learner.template(weights * np.bincount(train, minlength=len(weights)))
+            self.paths[lane] = Lane(self.learner.task, self.parts, template, held_out)
+        return self.paths[lane]

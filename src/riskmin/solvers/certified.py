@@ -5,14 +5,14 @@ from dataclasses import replace
 from riskmin.hypotheses.gram import Gram
 from riskmin.problem import Certificate, Fit, Problem, Stop, certify
 from riskmin.solvers.separation import check_separation
-from riskmin.solvers.table import choose, is_unpenalized
+from riskmin.solvers.table import choose
 
 _EXACT = 1e-13
 
 
 def _centered(problem: Problem, fit: Fit) -> Fit:
     """Settle what the objective leaves open: the intercept between two kinks, the multinomial's shift."""
-    box, theta = problem.box(), fit.coefficients.copy()
+    box, theta = problem.box, fit.coefficients.copy()
     if problem.outputs > 1:
         theta[0] -= theta[0].mean()
         if problem.strengths is not None:
@@ -32,11 +32,9 @@ def polishing_is_cheap(problem: Problem) -> bool:
     rows, width = problem.space.shape
     if isinstance(problem.space, Gram):
         return rows <= 2000
-    if problem.kinks() is None:
+    if problem.box is None:
         sparse = problem.strengths is not None and bool(problem.strengths.l1.any())
-        return (problem.space.gram_cost * problem.outputs**2 < 2e8 and width < 1000) or (
-            sparse and problem.space.cost < 1e7
-        )
+        return (problem.hessian_cost < 2e8 and width < 1000) or (sparse and problem.space.cost < 1e7)
     return problem.space.cost <= 5e5 and min(rows, width) < 500
 
 
@@ -46,9 +44,9 @@ def solve(
     """Return the best fit found and its certificate. Raises `SeparationError` if there is no minimum."""
     solver, fit = choose(problem), start or problem.null_fit()
     polish = polish and polishing_is_cheap(problem)
-    smooth = problem.kinks() is None
+    smooth = problem.box is None
     target = stop.tolerance
-    if smooth and is_unpenalized(problem):
+    if smooth and problem.is_unpenalized:
         target, polish = 1e-20, False
     elif smooth and polish:
         target, polish = min(target, _EXACT), False

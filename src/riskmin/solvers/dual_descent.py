@@ -14,45 +14,31 @@ from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.multipliers import multipliers
 from riskmin.solvers.smo import dual_of
 
-_FEWEST_COLUMNS, _MOST_ROUNDS = 1000, 150
-
-
-def suits_dual_descent(problem: Problem) -> bool:
-    l1, l2, _ = problem.penalty()
-    wide = isinstance(problem.space, SparseDesign) and problem.space.shape[1] > _FEWEST_COLUMNS
-    return wide and not l1.any() and bool(l2[1:].all())
+_MOST_ROUNDS = 150
 
 
 def dual_descent(problem: Problem, start: Fit, stop: Stop) -> Fit:
     from riskmin._loops.dual_rows import sweep_rows
 
-    design, box, weights = problem.design, problem.box(), problem.weights
+    design, box, weights = problem.design, problem.box, problem.weights
     assert isinstance(design, SparseDesign) and problem.strengths is not None and box is not None
-    rows, inverse = design.values, np.append(0.0, 1 / problem.strengths.l2[1:])
+    rows, inverse = design.values, problem.strengths.inverse_ridge()
     diagonal = rows.power(2) @ inverse
     inverse[0] = 0.1 * float(np.median(diagonal)) * design.intercept  # The weight of (Σβ)²/2.
     dual = dual_of(problem, diagonal + inverse[0])
     terms = np.array([dual.target, dual.ridge, dual.low, dual.high, dual.diagonal])
     beta = np.zeros(len(weights)) if start.dual is None else -weights * start.dual / problem.alpha
     beta = np.clip(beta, dual.low, dual.high)
-    theta, penalty, fit = design.transposed(beta) * inverse, problem.penalty(), start
+    theta, fit = design.transposed(beta) * inverse, start
+    matrix = (rows.data, rows.indices, rows.indptr)
     theta[0], least, stalls = start.coefficients[0], np.inf, 0
     for _ in range(_MOST_ROUNDS):
-        sweep_rows(
-            (rows.data, rows.indices, rows.indptr),
-            inverse,
-            terms,
-            dual.epsilon,
-            dual.live.copy(),
-            beta,
-            theta,
-        )
+        sweep_rows(matrix, inverse, terms, dual.epsilon, dual.live.copy(), beta, theta)
         slopes = np.clip(beta * -problem.alpha / (weights + 1e-300), box.low, box.high)
         fit = Fit(theta.copy(), design.multiply(theta), slopes, None, fit.steps + 1)
-        primal = weights @ box.evaluate(fit.scores).values + penalty.value(theta)
         imbalance = problem.alpha * 5 * inverse[0] * beta.sum() ** 2
         gap = weights @ box.slack(fit.scores, slopes) + imbalance
-        if gap <= 0.5 * stop.tolerance * primal or stop.expired(fit.steps):
+        if gap <= 0.5 * stop.tolerance * problem.objective(fit) or stop.expired(fit.steps):
             return fit
         least, stalls = (gap, 0) if gap < 0.5 * least else (least, stalls + 1)
         if stalls > 25:

@@ -14,10 +14,8 @@ from riskmin.problem import Fit, Problem, Stop
 
 def _hessian(terms: FirthTerms) -> Array:
     whitened, probability, information = terms.whitened, terms.probability, terms.information
-    variance, leverage = (
-        probability * (1 - probability),
-        information * np.einsum("ij,ij->i", whitened, whitened),
-    )
+    variance = probability * (1 - probability)
+    leverage = information * np.einsum("ij,ij->i", whitened, whitened)
     if whitened.size * whitened.shape[1] ** 2 < 2e9:
         exact = (whitened.T * (information - 0.5 * leverage * (1 - 6 * variance))) @ whitened
         for column in whitened.T:

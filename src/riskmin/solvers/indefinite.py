@@ -26,7 +26,7 @@ def indefinite_newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
     balance = np.append(0.0, np.full(rows, problem.alpha)) if gram.intercept else np.eye(1, rows + 1)[0]
 
     def residual(theta: Array) -> tuple[Array, Array]:
-        local = problem.loss._evaluate(problem.y, matrix @ theta)
+        local = problem.evaluate(matrix @ theta)
         return np.concatenate(
             [[balance @ theta], problem.weighted(local.gradient) + problem.alpha * theta[1:]]
         ), local.curvature

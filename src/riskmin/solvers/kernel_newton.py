@@ -86,11 +86,8 @@ class Lanczos:
                     break
                 self._extend()
             pivot = max(self.diagonal[count] + alpha - self.norms[count] ** 2 / pivot, alpha)
-            gain, residual, count = (
-                gain + residual**2 / pivot,
-                residual * self.norms[count + 1] / pivot,
-                count + 1,
-            )
+            gain, count = gain + residual**2 / pivot, count + 1
+            residual *= self.norms[count] / pivot
         weights = np.zeros(max(count, 2))
         weights[0] = self.norms[0] if count else 0.0
         if count > 1:
@@ -117,7 +114,7 @@ class RidgeMemory(NamedTuple):
 def _ridge(problem: Problem, memory: RidgeMemory | None, stop: Stop) -> Fit:
     if memory is None:
         origin = problem.null_fit()
-        local = problem.loss._evaluate(problem.y, origin.scores)
+        local = problem.evaluate(origin.scores)
         system = Lanczos(problem, origin.coefficients[1:], local)
         memory = RidgeMemory(system, origin, float(problem.weights @ local.values), problem.alpha)
     step, change, _ = memory.system.solve(problem.alpha, memory.objective, 0.0, stop)
@@ -128,21 +125,13 @@ def _ridge(problem: Problem, memory: RidgeMemory | None, stop: Stop) -> Fit:
 def _search(
     problem: Problem, fit: Fit, step: Array, change: Array, objective: float, gain: float
 ) -> Trial | None:
-    beta, kernel_scores, kernel_change = (
-        fit.coefficients[1:],
-        fit.scores - fit.coefficients[0],
-        change - step[0],
-    )
-    norm, cross, square = (
-        np.vdot(beta, kernel_scores),
-        np.vdot(beta, kernel_change),
-        np.vdot(step[1:], kernel_change),
-    )
-    weighted_change = problem.weighted(change)
+    beta, kernel_change = fit.coefficients[1:], change - step[0]
+    norm, cross = np.vdot(beta, fit.scores - fit.coefficients[0]), np.vdot(beta, kernel_change)
+    square, weighted_change = np.vdot(step[1:], kernel_change), problem.weighted(change)
 
     def evaluate(length: float) -> Trial:
         scores = fit.scores + length * change
-        local = problem.loss._evaluate(problem.y, scores)
+        local = problem.evaluate(scores)
         value = problem.weights @ local.values + 0.5 * problem.alpha * (
             norm + length * (2 * cross + length * square)
         )
@@ -160,7 +149,7 @@ def kernel_newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
         fit = _ridge(problem, memory, stop)
         if len(fit.memory.system.diagonal) < fit.memory.system.most:
             return fit
-    local = problem.loss._evaluate(problem.y, fit.scores)
+    local = problem.evaluate(fit.scores)
     norm = np.vdot(fit.coefficients[1:], fit.scores - fit.coefficients[0])
     objective, last_gain = float(problem.weights @ local.values + 0.5 * problem.alpha * norm), np.inf
     for _ in range(10 if stop.brief else 200):

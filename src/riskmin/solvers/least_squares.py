@@ -35,16 +35,10 @@ def narrow_path(sums: Sums, strengths: Strengths, alphas: Array, start: Array, s
     """Return the coefficients for each alpha, intercept first, from the sums alone."""
     total = sums.gram[0, 0] or np.inf  # Without an intercept nothing is centred.
     means, mean = sums.gram[0, 1:] / total, sums.cross[0] / total
-    hessian, cross = (
-        sums.gram[1:, 1:] - np.outer(sums.gram[0, 1:], means),
-        sums.cross[1:] - sums.cross[0] * means,
-    )
+    hessian = sums.gram[1:, 1:] - np.outer(sums.gram[0, 1:], means)
     varies = hessian.diagonal() > 1e-13 * sums.gram.diagonal()[1:]
-    hessian, cross, penalty = (
-        hessian * np.outer(varies, varies),
-        cross * varies,
-        strengths.take(slice(1, None)),
-    )
+    hessian *= np.outer(varies, varies)
+    cross, penalty = (sums.cross[1:] - sums.cross[0] * means) * varies, strengths.take(slice(1, None))
     if penalty.l1.any():
         theta = start[1:].copy()
         exact = stop._replace(tolerance=min(stop.tolerance, 1e-8))

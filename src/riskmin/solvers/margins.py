@@ -51,6 +51,13 @@ class _Costs:
         self.certificate = replace(certificate, status="optimal" if met else "stopped")
         return float(self.counts @ self.problem.loss.value(self.problem.y, self.fit.scores))
 
+    def result(self, stopped: bool) -> tuple[Problem, Fit, Certificate]:
+        return (
+            self.problem,
+            self.fit,
+            replace(self.certificate, status="stopped") if stopped else self.certificate,
+        )
+
     def exhausted(self, cost: float) -> bool:
         """Whether a kernel's margin has shrunk to nothing, or the cost has outgrown float64."""
         if self.problem.strengths is not None:
@@ -92,9 +99,9 @@ def hard_margin(problem: Problem, stop: Stop) -> tuple[Problem, Fit, Certificate
         costs.slack_at(cost)
         assert costs.fit.dual is not None
         if np.abs(costs.fit.dual).max() < 0.99:
-            return costs.problem, costs.fit, costs.certificate
+            return costs.result(False)
         if stop.expired(costs.fit.steps):
-            return costs.problem, costs.fit, replace(costs.certificate, status="stopped")
+            return costs.result(True)
         cost, separable = 10 * cost, not costs.exhausted(cost)
     raise NotSeparableError(
         "No surface of this kind separates the classes, so there is no hard margin: give a finite C, or "
@@ -132,8 +139,4 @@ def within_budget(problem: Problem, stop: Stop, budget: float) -> tuple[Problem,
         found = excess(cost)
     if found != 0:
         costs.slack_at(brentq(excess, cost, cost / 10.0**direction, xtol=1e-300, rtol=1e-14, disp=False))
-    return (
-        costs.problem,
-        costs.fit,
-        replace(costs.certificate, status="stopped") if stop.expired(costs.fit.steps) else costs.certificate,
-    )
+    return costs.result(stop.expired(costs.fit.steps))

@@ -39,7 +39,7 @@ def _widening(problem: Problem, start: Fit) -> float:
     width = 1e-3 * float(leverage * problem.weights.sum()) / np.count_nonzero(problem.weights)
     if start.dual is None:
         return width
-    box = problem.box()
+    box = problem.box
     assert box is not None
     steepest = float(np.abs(start.dual[problem.weights > 0]).max())
     interior = steepest < 0.1 * min(float(box.high[0] - box.low[0]), 1.0)
@@ -47,13 +47,8 @@ def _widening(problem: Problem, start: Fit) -> float:
 
 
 def _natural_width(box: Box, scores: Array, weights: Array) -> float:
-    """Return the width at which a typical row's residual just takes its slope across the box.
-
-    A model that interpolates has no residuals, so the spread of the targets sets a floor.
-    """
-    shares = weights / weights.sum()
-    distances = np.abs(scores - box.target) + 1e-2 * np.abs(box.target - shares @ box.target)
-    return float(shares @ (distances / (box.high - box.low)))
+    """A model that interpolates has no residuals, so the spread of the targets sets a floor."""
+    return box.reach(scores, weights) + 1e-2 * box.reach(float(weights @ box.target / weights.sum()), weights)
 
 
 def _from_sample(problem: Problem, start: Fit, stop: Stop) -> Fit:
@@ -89,7 +84,7 @@ def _sharpened(problem: Problem, box: Box, fit: Fit) -> Array:
 
 def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Run rounds until the slopes and the scores agree to the tolerance."""
-    box, weights, penalty = problem.box(), problem.weights, problem.penalty()
+    box, weights = problem.box, problem.weights
     assert box is not None
     natural, widened = _natural_width(box, start.scores, weights), _widening(problem, start)
     if max(natural, 0.01 * widened) <= box.quadratic and box.quadratic > 0:
@@ -105,13 +100,12 @@ def multipliers(problem: Problem, start: Fit, stop: Stop) -> Fit:
     else:
         u, width, gap = start.dual, natural * _WARM_WIDTH * min(1.0, (stop.tolerance / 1e-3) ** 0.25), 0.01
     fit, width, least, stalls = start, max(width, widened), np.inf, 0
-    slack = initial = float(weights @ box.evaluate(start.scores).values) or 1.0
+    slack = initial = problem.risk(start.scores) or 1.0
 
     def disagreement(fit: Fit) -> tuple[float, float]:
         """Return the part of the gap that a round cannot close, and its share of the objective."""
-        primal = weights @ box.evaluate(fit.scores).values + penalty.value(fit.coefficients)
         slack = float(weights @ box.slack(fit.scores, fit.memory.local.gradient))
-        return slack, slack / max(float(primal), 1e-10 * initial)
+        return slack, slack / max(problem.objective(fit), 1e-10 * initial)
 
     for _ in range(25 if stop.brief else 200):
         smooth, last_gap, last_slack = replace(problem, loss=_Smoothed(box.smoothed(width, u))), gap, slack

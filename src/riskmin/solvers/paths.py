@@ -7,12 +7,11 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.hypotheses.design import DenseDesign, Design, used_rows
-from riskmin.losses import Squared
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.least_squares import Sums, WidePath, narrow_path
 from riskmin.solvers.screening import Screen
-from riskmin.solvers.smo import precision_for, smo
-from riskmin.solvers.table import choose, is_unpenalized
+from riskmin.solvers.smo import Smo
+from riskmin.solvers.table import choose
 
 _STRETCH = 8
 
@@ -45,6 +44,22 @@ class WarmPath:
         return Stretch(np.array(scores), np.array(coefficients) if self.keep else None)
 
 
+class DualPath:
+    """The path of a kernel dual. It keeps the solver's state, whose set-up outweighs a small solve."""
+
+    def __init__(self, problem: Problem, held_out: Array, keep: bool) -> None:
+        self.state, self.held_out, self.keep = Smo(problem, problem.null_fit()), held_out, keep
+
+    def advance(self, alphas: Array, stop: Stop) -> Stretch:
+        state, scores, coefficients = self.state, np.empty((len(alphas), len(self.held_out))), []
+        for alpha, row in zip(alphas.tolist(), scores, strict=True):
+            state.solve(alpha, stop)
+            np.add(state.scores.take(self.held_out), state.intercept, out=row)
+            if self.keep:
+                coefficients.append(state.coefficients())
+        return Stretch(scores, np.array(coefficients) if self.keep else None)
+
+
 def _evenly_spaced(alphas: Array) -> bool:
     """Whether the alphas fall by one small factor."""
     return bool(
@@ -69,7 +84,7 @@ class ScreenedPath:
         self.screen, self.fit = Screen(problem.design, problem.strengths), problem.null_fit()
         self.columns = np.flatnonzero(problem.strengths.l1 == 0)
         self.fit = replace(self.fit, coefficients=self.fit.coefficients[self.columns])
-        pull = problem.weighted(problem.loss.derivatives(problem.y, self.fit.scores)[0])
+        pull = problem.weighted(problem.slopes(self.fit))
         self.screen.settled(pull[None], self.columns, np.ones(1), Stop(1e-3))
 
     def _restricted(self) -> Problem:
@@ -88,11 +103,8 @@ class ScreenedPath:
         whole = np.zeros((len(alphas) * self.keep, self.problem.space.shape[1], *self.problem.y.shape[1:]))
         while (done := len(scores)) < len(alphas):
             problem, stretch = self._restricted(), alphas[done : done + _STRETCH]
-            fits, solver, smooth = (
-                [self.fit],
-                choose(problem),
-                problem.box() is None and _evenly_spaced(stretch),
-            )
+            fits, solver = [self.fit], choose(problem)
+            smooth = problem.box is None and _evenly_spaced(stretch)
             for alpha in stretch.tolist():
                 start = _extrapolated(problem, *fits[-2:]) if smooth and len(fits) > 2 else fits[-1]
                 fits.append(solver(problem.at(alpha), start, stop))
@@ -109,17 +121,13 @@ class ScreenedPath:
 
 
 class SquaresPath:
-    """The path of squared loss on a design. `whole` lets a fold get its sums by subtraction."""
+    """The path of squared loss on a design: from its `sums`, or on a working set if it has none."""
 
-    def __init__(self, problem: Problem, held_out: Array, whole: "Whole") -> None:
+    def __init__(self, problem: Problem, held_out: Design, sums: Sums | None) -> None:
         assert problem.strengths is not None
-        self.strengths, self.held_out = problem.strengths, problem.design.take(held_out)
+        self.strengths, self.held_out = problem.strengths, held_out
         self.theta = np.zeros(problem.design.shape[1])
-        self.source: Sums | WidePath = (
-            WidePath(problem.design, problem.y, problem.weights, problem.strengths)
-            if whole.sums is None
-            else whole.sums_for(problem, held_out, self.held_out)
-        )
+        self.source = sums or WidePath(problem.design, problem.y, problem.weights, problem.strengths)
 
     def advance(self, alphas: Array, stop: Stop) -> Stretch:
         if isinstance(self.source, WidePath):
@@ -131,59 +139,3 @@ class SquaresPath:
         if isinstance(self.held_out, DenseDesign):
             return Stretch(thetas @ self.held_out.dense().T, thetas)
         return Stretch(self.held_out.multiply(thetas.T).T, thetas)
-
-
-class Whole:
-    """The problem on all rows, with the work that its folds share: a Gram matrix, or sums of products."""
-
-    def __init__(self, problem: Problem, tolerance: float) -> None:
-        self.problem, self.sums, self.wide = problem, None, False
-        space = problem.space
-        if not isinstance(space, Design):
-            space.store(precision_for(problem, tolerance) if choose(problem) is smo else np.float64)
-        elif (
-            isinstance(problem.loss, Squared)
-            and problem.strengths is not None
-            and not is_unpenalized(problem)
-        ):
-            rows, width = space.shape
-            if width <= 300 or (width <= 2000 and (rows > width or not problem.strengths.l1.any())):
-                self.sums = Sums.of(
-                    space, problem.y, problem.weights, float(problem.null_fit().coefficients[0])
-                )
-            else:
-                # The support must stay near the number of rows, which takes a penalty that is mostly L1.
-                assert problem.scales is not None
-                l1, l2, _ = problem.strengths
-                mostly_l1 = (
-                    np.count_nonzero(l2 > 4 * l1 * np.append(1, problem.scales)) + np.count_nonzero(l1 == 0)
-                    < 100
-                )
-                self.wide = (
-                    isinstance(space, DenseDesign) and bool(mostly_l1) and (rows <= 2000 or width <= 4000)
-                )
-
-    def sums_for(self, fold: Problem, held_out: Array, part: Design) -> Sums:
-        whole, total = self.problem, self.sums
-        assert total is not None
-        ratio = fold.total_weight / whole.total_weight
-        missing = whole.weights - fold.weights * ratio
-        missing[held_out] -= whole.weights[held_out]
-        if np.abs(missing).max() <= 1e-13 * whole.weights.max() and len(held_out) == np.count_nonzero(
-            fold.weights == 0
-        ):
-            gram, cross, _ = Sums.of(part, whole.y[held_out], whole.weights[held_out], total.anchor)
-            # Subtraction loses the training rows' digits if the held-out ones dwarf them.
-            if np.all(gram.diagonal() <= 0.999 * total.gram.diagonal()):
-                return Sums((total.gram - gram) / ratio, (total.cross - cross) / ratio, total.anchor)
-        return Sums.of(fold.design, fold.y, fold.weights, total.anchor)
-
-    def path(self, fold: Problem, held_out: Array, keep: bool) -> Path:
-        """Return the path of a problem that differs from the whole only in its weights and strengths."""
-        if self.wide or self.sums is not None:
-            return SquaresPath(fold, held_out, self)
-        if fold.strengths is not None and 1000 < np.count_nonzero(fold.strengths.l1) > 0.9 * len(
-            fold.strengths.l1
-        ):
-            return ScreenedPath(fold, held_out, keep)
-        return WarmPath(fold, held_out, keep)

@@ -1,15 +1,13 @@
 """Minimize  gᵀd + ½dᵀHd + penalty(θ + d):  the model that a Newton step solves.
 
-There are four ways, by whether H is formed and whether the penalty has an L1 part.
+H is formed, or else only its sparse columns are visited. `conjugate` has the way for a large ridge.
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse.linalg import LinearOperator, cg
 
 from riskmin._types import Array
 from riskmin.hypotheses.design import Design, SparseDesign
@@ -32,6 +30,11 @@ class Model(NamedTuple):
         return Model(
             self.gradient[entries], self.theta[entries], self.penalty.take(entries), self.damping[entries]
         )
+
+
+def damping(curvature: float, rows: float, one_row: float) -> float:
+    """Return what keeps a step finite where few rows have curvature: that of so many `rows` more."""
+    return 1e-15 * curvature + max(rows, 1e-3 * (curvature == 0)) * one_row or 1e-10
 
 
 def solve_definite(matrix: Array, added: Array, vector: Array) -> Array:
@@ -84,32 +87,6 @@ def dense_step(hessian: Array, model: Model, stop: Stop) -> Array:
     return np.asarray(solutions[0] - model.theta)
 
 
-def conjugate_step(design: Design, curvature: Curvature, model: Model, accuracy: float, stop: Stop) -> Array:
-    """Return the step under a ridge by conjugate gradients, which never form the Hessian."""
-    shape, added = (design.shape[1], *curvature.values.shape[1:]), model.penalty.l2 + model.damping
-    # Mostly the penalty: then n rows leave only n distinct eigenvalues, however wide the design is.
-    typical = np.outer(design.sizes, curvature.of_intercept().diagonal()).ravel()
-    roots = 1 / np.sqrt(added + typical * np.where(model.penalty.l2 > 0, 0.01, 1))
-
-    def product(vector: Array) -> Array:
-        step = roots * vector
-        curved = design.transposed(curvature.apply(design.multiply(step.reshape(shape))))
-        return np.asarray(roots * (curved.ravel() + added * step))
-
-    solution = np.zeros(len(roots))
-
-    def keep(iterate: Array) -> None:
-        solution[:] = iterate
-        if stop.expired():
-            raise TimeoutError
-
-    operator = LinearOperator((len(roots), len(roots)), product, dtype=float)
-    slope = model.gradient + model.penalty.l2 * model.theta
-    with suppress(TimeoutError):
-        cg(operator, -roots * slope, rtol=accuracy, maxiter=1000, callback=keep)
-    return np.asarray(roots * solution)
-
-
 def coordinate_step(
     design: Design, curvature: Curvature, entries: Array, model: Model, accuracy: float
 ) -> tuple[Array, Array]:
@@ -130,17 +107,8 @@ def coordinate_step(
     theta, change = model.theta.copy(), np.zeros(diagonal.shape)
     terms = np.array([model.gradient, model.penalty.l1, model.penalty.l2, model.damping])
     parts = (matrix.data, matrix.indices, matrix.indptr)
+    limits = (accuracy**2, _WORK_BETWEEN_CHECKS / 3)
     descend(
-        parts,
-        columns,
-        outputs,
-        diagonal,
-        coupling,
-        terms,
-        model.penalty.positive,
-        theta,
-        change,
-        accuracy**2,
-        _WORK_BETWEEN_CHECKS / 3,
+        parts, columns, outputs, diagonal, coupling, terms, model.penalty.positive, theta, change, *limits
     )
     return theta - model.theta, np.ascontiguousarray(change.T).reshape(curvature.values.shape)

@@ -23,11 +23,8 @@ class RowCache:
             slots = self.owners
         else:
             capacity = min(count, max(64, gram.memory // (count * np.dtype(dtype).itemsize)))
-            values, self.owners, slots = (
-                np.empty((capacity, count), dtype),
-                np.full(capacity, -1),
-                np.full(count, -1),
-            )
+            values = np.empty((capacity, count), dtype)
+            self.owners, slots = np.full(capacity, -1), np.full(count, -1)
             self.points = gram.kernel.single(gram.points) if dtype == np.float32 else gram.points
         self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
         self.seen, self.filled, self.opened = np.zeros(count, bool), 0, 2**24 // count

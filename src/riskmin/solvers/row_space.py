@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.hypotheses.design import DenseDesign, SparseDesign, row_products
+from riskmin.hypotheses.design import row_products
 from riskmin.hypotheses.gram import Gram
 from riskmin.kernels import Points, Precomputed
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.multipliers import multipliers
 from riskmin.solvers.smo import smo
-
-_FEWEST_COLUMNS, _MOST_ROWS = 300, 3000
 
 
 class _Memory(NamedTuple):
@@ -24,20 +22,10 @@ class _Memory(NamedTuple):
     fit: Fit
 
 
-def suits_row_space(problem: Problem) -> bool:
-    rows, width = problem.space.shape
-    if width <= max(rows, _FEWEST_COLUMNS) or rows > _MOST_ROWS:
-        return False
-    l1, l2, _ = problem.penalty()
-    return isinstance(problem.space, DenseDesign | SparseDesign) and not l1.any() and bool(l2[1:].all())
-
-
 def row_space(problem: Problem, start: Fit, stop: Stop) -> Fit:
-    design, box = problem.design, problem.box()
-    assert (
-        isinstance(design, DenseDesign | SparseDesign) and problem.strengths is not None and box is not None
-    )
-    inverse = np.append(0.0, 1 / problem.strengths.l2[1:])
+    design, box = problem.design, problem.box
+    assert problem.strengths is not None and box is not None
+    inverse = problem.strengths.inverse_ridge()
     memory = start.memory if isinstance(start.memory, _Memory) else None
     if memory is None:
         matrix = row_products(design, np.sqrt(inverse))
@@ -49,8 +37,7 @@ def row_space(problem: Problem, start: Fit, stop: Stop) -> Fit:
     theta = design.transposed(dual.coefficients[1:]) * inverse
     theta[0] = dual.coefficients[0]
     fit = Fit(theta, design.multiply(theta), dual.dual, memory._replace(fit=dual), dual.steps)
-    primal = problem.weights @ box.evaluate(fit.scores).values + problem.penalty().value(theta)
     gap = problem.weights @ box.slack(fit.scores, np.clip(dual.dual, box.low, box.high))
-    if gap <= max(stop.tolerance, 1e-10) * primal or stop.brief or stop.expired(fit.steps):
+    if gap <= max(stop.tolerance, 1e-10) * problem.objective(fit) or stop.brief or stop.expired(fit.steps):
         return fit
     return replace(multipliers(problem, fit, stop), memory=fit.memory)

@@ -79,7 +79,7 @@ def check_separation(problem: Problem, fit: Fit) -> None:
     columns = np.flatnonzero(problem.strengths.scaled(problem.alpha).unpenalized)
     if not columns.any():
         return
-    slopes = problem.loss.derivatives(problem.y, fit.scores)[0]
+    slopes = problem.evaluate(fit.scores).gradient
     if problem.loss.task == "regression":
         slopes = slopes / np.average(problem.y, weights=problem.weights)
     slopes = (slopes.T * np.minimum(1, 1e3 * problem.weights / problem.weights.max())).T

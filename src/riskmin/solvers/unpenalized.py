@@ -4,7 +4,6 @@ A well-conditioned design goes straight to the solver. Any other is first made o
 value decomposition (Golub and Van Loan 2013, section 5.5), which keeps the digits that a Hessian loses.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +15,8 @@ from riskmin.hypotheses.design import DenseDesign
 from riskmin.hypotheses.rank import column_norms, row_space, triangle
 from riskmin.losses import Squared
 from riskmin.penalties import Strengths
-from riskmin.problem import Fit, Problem, Stop
+from riskmin.problem import Fit, Problem, Solver, Stop
 
-Solver = Callable[[Problem, Fit, Stop], Fit]
 _LARGEST_DENSE = 2**25
 _WIDEST = 2000
 
@@ -64,7 +62,7 @@ def _iterative_least_squares(problem: Problem, means: Array, stop: Stop) -> Fit:
 
 
 def unpenalized(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
-    if not problem.penalty().unpenalized[problem.outputs :].all():  # A path that only ends at alpha = 0.
+    if not problem.is_unpenalized:  # A path that only ends at alpha = 0.
         return solver(problem, start, stop)
     design, weights = problem.design, problem.weights
     rows, width = design.shape

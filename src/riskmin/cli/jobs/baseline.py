@@ -2,27 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-from sklearn.dummy import DummyClassifier, DummyRegressor
-
 from riskmin.assessment import evaluate
 from riskmin.estimators.erm import ERMClassifier, ERMRegressor
-from riskmin.io.training import TrainingData
+
+_BEST_LOSSES = {"error": "logistic", "log_loss": "logistic", "mse": "squared", "mae": "absolute"}
 
 
-def baseline_error(data: TrainingData, metric: str, loss: Any) -> float:
-    """Return the training error, in `metric`, of a model that sees no column."""
+def baseline_error(blank: Any, y: Any, weights: Any, metric: str, loss: Any) -> float:
+    """Return the training error, in `metric`, of a model of the same task as `loss` on a `blank` column."""
     if metric == "auc":
         return 0.5
-    classes = data.task == "classification"
-    if metric == "loss":
-        constant = (ERMClassifier if classes else ERMRegressor)(
-            loss="logistic" if loss.name == "multinomial" else loss
-        )
-    elif classes:
-        constant = DummyClassifier()
-    else:
-        constant = DummyRegressor(strategy="median" if metric == "mae" else "mean")
-    nothing = np.zeros((len(data.y), 1))
-    constant.fit(nothing, data.y, sample_weight=data.weights)
-    return evaluate(constant, nothing, data.y, metric=metric, sample_weight=data.weights).estimate
+    kind = ERMClassifier if loss.task == "classification" else ERMRegressor
+    constant = kind(_BEST_LOSSES.get(metric, loss)).fit(blank, y, weights)
+    return evaluate(constant, blank, y, metric=metric, sample_weight=weights).estimate

@@ -4,12 +4,10 @@ A sample of a folder settles how its columns are read and encoded. The workers t
 """
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import joblib
 import numpy as np
@@ -19,25 +17,25 @@ from sklearn.pipeline import Pipeline
 
 from riskmin._types import Array
 from riskmin.assessment import assess, evaluate
+from riskmin.cli.jobs.baseline import baseline_error
 from riskmin.cli.jobs.cautions import warnings_as_notes
-from riskmin.cli.jobs.fitting import FitResult
+from riskmin.cli.jobs.fitting import FitResult, final_fit, size_of
 from riskmin.cli.jobs.recipe import Recipe
 from riskmin.cluster.connection import connect
 from riskmin.cluster.source import Block, Source
-from riskmin.cluster.table import add_up
+from riskmin.cluster.summing import add_up
 from riskmin.errors import RiskminError
-from riskmin.estimators.erm import ERMClassifier, ERMRegressor
 from riskmin.io.columns import Reading, read_columns
 from riskmin.io.encoder import TableEncoder
 from riskmin.io.folder import Piece, list_pieces
 from riskmin.io.layout import Table
+from riskmin.io.roles import Roles
 from riskmin.io.source import ReadOptions
 from riskmin.io.targets import known_classes
-from riskmin.io.training import Roles, TrainingData, training_data
+from riskmin.io.training import TrainingData, training_data
 from riskmin.io.words import count
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 5_000_000
-_CONSTANT_LOSSES = {"error": "logistic", "log_loss": "logistic", "mse": "squared", "mae": "absolute"}
 
 
 def is_folder(path: str | None, scheduler: str | None, example: str | None, report: str | None) -> bool:
@@ -135,14 +133,6 @@ def _open(
     return replace(data, notes=notes), encoder, source, rows
 
 
-def _baseline(source: Source, data: TrainingData, metric: str, loss: Any) -> float:
-    kind = ERMClassifier if data.task == "classification" else ERMRegressor
-    blind = source.map(_blind)
-    return evaluate(
-        kind(_CONSTANT_LOSSES.get(metric, loss)).fit(blind, None), blind, None, metric=metric
-    ).estimate
-
-
 def fit_folder(
     folder: str,
     roles: Roles,
@@ -157,31 +147,26 @@ def fit_folder(
             "--assess bates, --cv loo and --metric auc need all rows in one process: use others."
         )
     data, encoder, source, rows = _open(folder, roles, recipe, task, options)
-    units = rows if data.groups is None else len(np.unique(data.groups))
-    estimator, _ = replace(recipe, hypotheses=recipe.hypotheses or ["linear"]).estimator(
-        data.task, rows, units
-    )
+    chosen = replace(recipe, hypotheses=recipe.hypotheses or ["linear"])
+    estimator, _ = chosen.estimator(data.task, size_of(data, rows))
     early = list(data.notes)
     if not recipe.hypotheses and recipe.searches and recipe.penalty_name == "l2":
         early.append("On a folder only a linear model is tried; --hypothesis nystroem tries a kernel.")
     tell(early)
     late: list[str] = []
-    assessment, shown = None, {"progress": True} if recipe.searches and sys.stderr.isatty() else {}
     with warnings_as_notes(late):
-        named = replace(source, names=encoder.get_feature_names_out())
-        fitted = clone(estimator).set_params(**shown).fit(named, None)
+        assessment, fitted = None, clone(estimator)
+        with final_fit(fitted, data, recipe):
+            fitted.fit(replace(source, names=encoder.get_feature_names_out()), None)
         del fitted.feature_names_in_  # They served the messages. Behind an encoder, it is given arrays.
-        fitted.set_params(**dict.fromkeys(shown, False))._origin = replace(data.origin, metric=recipe.metric)
         training = evaluate(fitted, source, None, metric=recipe.metric)
         if recipe.assess != "none":
             method, metric, seed = recipe.assess, training.metric, recipe.seed
             assessment = assess(
                 estimator, source, None, method=method, metric=metric, random_state=seed, progress=True
             )
-        baseline = _baseline(source, data, training.metric, fitted.loss_)
-    late = list(dict.fromkeys([*fitted.notes_, *(assessment.notes if assessment else ()), *late]))
-    tell(late)
+        baseline = baseline_error(source.map(_blind), None, None, training.metric, fitted.loss_)
     model = Pipeline([("encoder", encoder), ("model", fitted)])
-    return FitResult(
-        model, data, assessment, training.metric, training.estimate, baseline, early + late, rows
+    return FitResult(model, data, assessment, training.metric, training.estimate, baseline, early, rows).told(
+        late, tell
     )

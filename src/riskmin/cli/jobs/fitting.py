@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,10 +15,13 @@ from sklearn.pipeline import Pipeline
 from riskmin._jit import seconds_compiling
 from riskmin._types import Array
 from riskmin.assessment import Assessment, assess, evaluate
+from riskmin.assessment.methods import default_method
 from riskmin.assessment.models import route_groups, weight_arguments
+from riskmin.assessment.sample import make_sample
+from riskmin.assessment.study import make_study
 from riskmin.cli.jobs.baseline import baseline_error
 from riskmin.cli.jobs.cautions import separation_message, warnings_as_notes
-from riskmin.cli.jobs.defaults import default_assessment
+from riskmin.cli.jobs.defaults import Size, default_assessment
 from riskmin.cli.jobs.recipe import Recipe
 from riskmin.cluster.spread import dask_client
 from riskmin.errors import RiskminError, SeparationError
@@ -48,6 +52,12 @@ class FitResult:
         """Return a name for each column that the estimator saw."""
         return _feature_names(self.model, self.data)
 
+    def told(self, warned: list[str], tell: Callable[[Sequence[str]], None]) -> "FitResult":
+        """Tell the notes of the fit and its assessment and what they warned of, and return this with them."""
+        assessed = self.assessment.notes if self.assessment else []
+        tell(late := list(dict.fromkeys([*self.estimator.notes_, *assessed, *warned])))
+        return replace(self, notes=self.notes + late)
+
 
 def check_outputs(recipe: Recipe, data: str | None, out: str | None, report: str | None) -> None:
     """Refuse outputs that could not be written, before the fit is spent on them."""
@@ -72,18 +82,16 @@ def fit(data: TrainingData, recipe: Recipe, tell: Callable[[Sequence[str]], None
         fitted = _fit_all_rows(clone(model), data, recipe)
         how: dict[str, Any] = {"method": recipe.assess}
         if recipe.assess == "auto" and not dask_client():
-            how, cut = default_assessment(len(data.y), float(np.min(_clocks() - began)))
+            seconds = float(np.min(_clocks() - began))
+            study = make_study([model], make_sample(data.X, data.y, data.weights, data.groups), None)
+            how, cut = default_assessment(default_method(study), seconds)
             late += cut
         training = evaluate(fitted, data.X, data.y, metric=recipe.metric, sample_weight=data.weights)
         assessment = _assess(model, data, recipe, training.metric, how)
-        estimator = estimator_of(fitted)
-        baseline = baseline_error(data, training.metric, estimator.loss_)
-    late = list(dict.fromkeys([*estimator.notes_, *(assessment.notes if assessment else ()), *late]))
-    tell(late)
-    notes = [*data.notes, *early, *late]
-    return FitResult(
-        fitted, data, assessment, training.metric, training.estimate, baseline, notes, len(data.y)
-    )
+        blank, loss = np.zeros((len(data.y), 1)), estimator_of(fitted).loss_
+        baseline = baseline_error(blank, data.y, data.weights, training.metric, loss)
+    figures = (training.metric, training.estimate, baseline)
+    return FitResult(fitted, data, assessment, *figures, [*data.notes, *early], len(data.y)).told(late, tell)
 
 
 def _clocks() -> Array:
@@ -91,11 +99,19 @@ def _clocks() -> Array:
     return np.asarray(np.array([time.monotonic(), time.process_time()]) - seconds_compiling())
 
 
+def size_of(data: TrainingData, rows: int) -> Size:
+    """Return the size of a table of so many rows, of which `data` is all or a sample."""
+    if isinstance(data.X, pl.DataFrame):  # Skipping zeros costs about four times as much for each value.
+        work = sum(4 if isinstance(dtype, pl.Enum) else 1 for dtype in data.X.dtypes)
+    else:
+        work = 4 * data.X.nnz / len(data.y)
+    groups = rows if data.groups is None else len(np.unique(data.groups))
+    return Size(rows, data.X.shape[1], work, len(data.origin.labels), groups)
+
+
 def build_model(data: TrainingData, recipe: Recipe) -> tuple[Any, list[str]]:
     """Return the unfitted estimator, behind an encoder if the data are a table of features."""
-    groups = len(data.y if data.groups is None else np.unique(data.groups))
-    labels = len(np.unique(data.y)) if data.task == "classification" else 0
-    estimator, notes = recipe.estimator(data.task, len(data.y), groups, labels)
+    estimator, notes = recipe.estimator(data.task, size_of(data, len(data.y)))
     if not isinstance(data.X, pl.DataFrame):
         return estimator, notes
     if recipe.precomputed:
@@ -105,20 +121,26 @@ def build_model(data: TrainingData, recipe: Recipe) -> tuple[Any, list[str]]:
     return Pipeline([("encoder", data.encoder(drop_first=not recipe.has_alpha)), ("model", estimator)]), notes
 
 
+@contextmanager
+def final_fit(estimator: Any, data: TrainingData, recipe: Recipe) -> Iterator[None]:
+    """Show the progress of the fit in this block, and then let the estimator remember its file."""
+    shown = {"progress": True} if recipe.searches and sys.stderr.isatty() else {}
+    estimator.set_params(**shown)
+    yield
+    estimator.set_params(**dict.fromkeys(shown, False))
+    estimator._origin = replace(data.origin, metric=recipe.metric)
+
+
 def _fit_all_rows(model: Any, data: TrainingData, recipe: Recipe) -> Any:
-    estimator = estimator_of(model)
     arguments = {} if data.groups is None else route_groups(model, data.y, data.groups)
     if data.weights is not None:
         arguments |= dict.fromkeys(weight_arguments(model), data.weights)
-    shown = {"progress": True} if recipe.searches and sys.stderr.isatty() else {}
-    estimator.set_params(**shown)
     try:
-        model.fit(data.X, data.y, **arguments)
+        with final_fit(estimator_of(model), data, recipe):
+            model.fit(data.X, data.y, **arguments)
     except SeparationError as error:
         cure = "use --penalty firth or --penalty l2, or --drop a column"
         raise separation_message(error, data, _feature_names(model, data), cure) from None
-    estimator.set_params(**dict.fromkeys(shown, False))
-    estimator._origin = replace(data.origin, metric=recipe.metric)
     if isinstance(model, Pipeline):
         model[0]._adopt(data.readings)
     return model

@@ -6,16 +6,15 @@ from typing import Any
 
 from riskmin._names import check_count, check_number, unknown
 from riskmin._threads import thread_count
-from riskmin.cli.jobs.defaults import default_folds, default_hypotheses
+from riskmin.assessment.methods import METHODS
+from riskmin.cli.jobs.defaults import Size, default_folds, default_hypotheses, default_max_time
 from riskmin.cli.jobs.parts import parse_hypothesis, parse_loss, parse_penalty
 from riskmin.errors import RiskminError
 from riskmin.estimators.erm import ERMClassifier, ERMRegressor
 from riskmin.estimators.tuned import ERMClassifierCV, ERMRegressorCV
 from riskmin.io.targets import TASKS
-from riskmin.selection.metrics import NAMES, check_metric
-
-_METHODS = ("auto", "holdout", "corrected-t", "kfold", "bates", "none")
-_RULES = ("min", "1se")
+from riskmin.selection.curve import RULES
+from riskmin.selection.metrics import FOR_CLASSES, FOR_NUMBERS, NAMES, check_metric
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,8 @@ class Recipe:
     def __post_init__(self) -> None:
         choices = (
             ("metric", self.metric, NAMES),
-            ("rule", self.rule, _RULES),
-            ("method", self.assess, _METHODS),
+            ("rule", self.rule, RULES),
+            ("method", self.assess, (*METHODS, "none")),
         )
         for kind, name, known in choices:
             if name is not None and name not in known:
@@ -87,6 +86,12 @@ class Recipe:
         return self.has_alpha and (len(self.alphas) != 1 or len(self.hypotheses) > 1)
 
     @property
+    def is_default(self) -> bool:
+        """Whether no flag shapes the model, its search or its time."""
+        given = self.hypotheses or self.alphas or self.cv or self.max_time or self.metric
+        return not given and (self.loss, self.penalty_name, self.assess) == ("auto", "l2", "auto")
+
+    @property
     def precomputed(self) -> bool:
         return "precomputed" in self.hypotheses
 
@@ -97,34 +102,25 @@ class Recipe:
         implied = getattr(self.loss, "task", None)
         if given and implied and given != implied:
             raise RiskminError(f"The loss {self.loss.name!r} is for {implied}: change --loss or --task.")
-        by_metric = {
-            "error": TASKS[0],
-            "log_loss": TASKS[0],
-            "auc": TASKS[0],
-            "mse": TASKS[1],
-            "mae": TASKS[1],
-        }
-        return (
-            given
-            or implied
-            or (TASKS[0] if self.penalty_name == "firth" else by_metric.get(self.metric or ""))
-        )
+        if self.penalty_name == "firth" or self.metric in FOR_CLASSES:
+            return given or implied or "classification"
+        return given or implied or ("regression" if self.metric in FOR_NUMBERS else None)
 
-    def estimator(self, task: str, rows: int, groups: int, labels: int = 2) -> tuple[Any, list[str]]:
-        """Return the unfitted estimator and notes on the choices made. Without groups, each row is one."""
+    def estimator(self, task: str, size: Size) -> tuple[Any, list[str]]:
+        """Return the unfitted estimator and notes on the choices made."""
         classes = task == "classification"
         if self.metric is not None:
             check_metric(self.metric, classes)
         hypotheses, notes = list(self.hypotheses), list[str]()
         if not hypotheses:
             penalty = "none" if 0 in self.alphas and self.penalty_name == "l2" else self.penalty_name
-            hypotheses, notes = default_hypotheses(rows, labels * classes, penalty, self.searches)
+            hypotheses, notes = default_hypotheses(size, penalty, self.searches)
         settings: dict[str, Any] = {
             "loss": self.loss,
             "hypothesis": hypotheses if len(hypotheses) > 1 else hypotheses[0],
             "penalty": self.penalty,
             "standardize": "auto" if self.standardize else False,
-            "max_time": self.max_time,
+            "max_time": default_max_time(size) if self.is_default else self.max_time,
             "n_jobs": self.jobs,
         }
         if not self.searches:
@@ -133,7 +129,7 @@ class Recipe:
         tuned = ERMClassifierCV if classes else ERMRegressorCV
         search: dict[str, Any] = {
             "alphas": list(self.alphas) or None,
-            "cv": self.cv or default_folds(rows, groups),
+            "cv": self.cv or default_folds(size),
             "rule": self.rule or "min",
         }
         return tuned(

@@ -1,0 +1,73 @@
+"""The first pass: check every partition, and count its rows by class."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from riskmin._types import Array
+from riskmin.cluster.source import Block, Source
+from riskmin.cluster.summing import add_up
+from riskmin.errors import RiskminError
+from riskmin.hypotheses.scaling import typical_row
+
+
+class Tally(NamedTuple):
+    """What the first pass learns of a partition. Numbers count as a single class, with the label 0."""
+
+    length: int
+    labels: Array
+    counts: Array
+    totals: Array
+    typical: Array
+    extremes: Array
+    grouped: bool
+
+
+def _tally(check: Callable[[Block], Block], classes: bool, numbered: tuple[int, Block]) -> list[Tally | None]:
+    index, block = numbered
+    try:
+        for name, values in zip(("y", "sample_weight", "groups"), block[1:], strict=True):
+            if np.ndim(values) and len(values) != block.X.shape[0]:
+                raise RiskminError(
+                    f"X has {block.X.shape[0]} rows but {name} has {len(values)}: partition them alike."
+                )
+        if block.X.shape[0] == 0:
+            return [None]
+        X, y, weights, groups = check(block)
+        used = weights > 0
+        labels, codes = np.unique(y[used] if classes else np.zeros(used.sum()), return_inverse=True)
+    except RiskminError as error:
+        raise RiskminError(f"In partition {index}: {error}") from None
+    except TypeError:
+        raise RiskminError(f"In partition {index}, y mixes text and numbers: use one of them.") from None
+    extremes = y[:0] if classes or not used.any() else np.array([y[used].min(axis=0), y[used].max(axis=0)])
+    typical = typical_row(X if used.all() or not used.any() else X[used])
+    counts, totals = np.bincount(codes), np.bincount(codes, weights[used])
+    return [Tally(len(y), labels, counts, totals, typical, extremes, groups is not None)]
+
+
+class Census:
+    """`counts` has the axes partition and class, and `center` is a typical row."""
+
+    def __init__(self, source: Source, check: Callable[[Block], Block], classes: bool) -> None:
+        from dask.delayed import delayed
+
+        numbered = [delayed(tuple)([index, block]) for index, block in enumerate(source.blocks)]
+        tallies = add_up(partial(_tally, check, classes), numbered)
+        used = {index: tally for index, tally in enumerate(tallies) if tally and len(tally.labels)}
+        if not used:
+            raise RiskminError("X has no row with a weight above zero: pass some.")
+        self.source, self.has_classes = source, classes
+        self.lengths = np.array([tally.length if tally else 0 for tally in tallies])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.labels = np.unique(np.concatenate([tally.labels for tally in used.values()]))
+        self.counts, self.totals = np.zeros((len(tallies), len(self.labels)), int), np.zeros(len(self.labels))
+        for index, tally in used.items():
+            places = np.searchsorted(self.labels, tally.labels)
+            self.counts[index, places] = tally.counts
+            self.totals[places] += tally.totals
+        largest = max(used.values(), key=lambda tally: tally.counts.sum())
+        self.center, self.grouped = largest.typical, largest.grouped
+        self.extremes = np.concatenate([tally.extremes for tally in used.values()])

@@ -1,0 +1,66 @@
+"""What a fit or a search has to tell its caller, in memory and on partitions alike."""
+
+from collections.abc import Sequence
+
+from riskmin._types import Array
+from riskmin.errors import SeparationError
+from riskmin.selection.curve import Curve
+
+CUT_SHORT = "The search reached max_time, so its scores and its choice are rough: allow it more."
+
+
+def rare_class_notes(labels: Array) -> list[str]:
+    """Name the classes that some fold lacks, if any."""
+    names = ", ".join(map(repr, labels[:10].tolist()))
+    return [f"Some folds lack the rare class {names}, so the tuning says little about it."] * bool(names)
+
+
+def sample_note(kernel: bool, used: int, rows: int) -> str:
+    return (
+        f"The {'kernel' if kernel else 'linear model'} was tuned on {used:,} of the {rows:,} rows, and keeps "
+        "that cost C on all; give a grid of alphas to tune on all."
+    )
+
+
+def edge_notes(curves: Sequence[Curve], index: int) -> list[str]:
+    """Return notes on a winner whose best alpha or gamma lies on the edge of its grid."""
+    curve, notes = curves[index], []
+    if len(curve.alphas) > 1 and curve.best() in (0, len(curve.alphas) - 1):
+        side, beyond = ("largest", "larger") if curve.best() == 0 else ("smallest", "smaller")
+        notes.append(
+            f"The best alpha, {curve.alphas[curve.best()]:.3g}, is the {side} one tried, on the edge of "
+            f"the grid: a {beyond} one may do as well or better."
+        )
+    alike = [each.hypothesis for each in curves if each.hypothesis.name == curve.hypothesis.name]
+    *gammas, gamma = (
+        getattr(getattr(each, "kernel", each), "gamma", 0) for each in [*alike, curve.hypothesis]
+    )
+    if min(gammas) < max(gammas) and gamma in (min(gammas), max(gammas)):
+        side = "largest" if gamma == max(gammas) else "smallest"
+        notes.append(
+            f"The best gamma, {gamma:.3g}, is the {side} one tried, on the edge of the grid: one beyond "
+            "may do better."
+        )
+    return notes
+
+
+def separation_error(
+    columns: Sequence[int], rows: Sequence[int], count: int, names: Array | None, has_rivals: bool
+) -> SeparationError:
+    """Return the error for `count` separated rows, of which `rows` are the first, in the caller's terms.
+
+    `has_rivals` says that Firth's penalty and the maximal margin could take these rows.
+    """
+    named = list(columns) if names is None else [str(names[column]) for column in columns]
+    listed = ", ".join(map(repr, named[:8])) + (f" and {len(named) - 8} more" if len(named) > 8 else "")
+    shown = ", ".join(map(str, rows[:8])) + (", …" if count > 8 else "")
+    cures = "add a penalty such as 'l2'"
+    if has_rivals:
+        cures = "use penalty=Firth(), a penalty such as 'l2', or the maximal margin, SVC(C=inf)"
+    return SeparationError(
+        f"No finite estimate exists, because column{'s' * (len(named) != 1)} {listed} "
+        f"separate{'s' * (len(named) == 1)} "
+        f"the outcome in {count:,} row{'s' * (count != 1)} ({shown}, counted from 0): {cures}.",
+        named,
+        rows,
+    )

@@ -1,0 +1,48 @@
+"""Where the default search would take too long on all rows, it tunes on a sample and keeps the cost C."""
+
+import numpy as np
+from scipy import sparse
+
+from riskmin.hypotheses.kinds import Hypothesis, Linear, uses_kernel
+from riskmin.penalties import Penalty, Ridge
+from riskmin.selection.folds import Fold
+from riskmin.selection.inputs import Data
+
+_FEWEST_ROWS, _MOST_KERNEL_ROWS = 3000, 6000
+_LINEAR_WORK = 1e8  # Rows times classes times the work for one score: a search of under a minute.
+
+
+def kernel_rows(rows: int) -> int:
+    """Return how many rows the default search tunes a kernel on."""
+    return min(rows, max(_FEWEST_ROWS, min(rows // 8, _MOST_KERNEL_ROWS)))
+
+
+def tuning_rows(data: Data, hypothesis: Hypothesis, penalty: Penalty | None) -> int:
+    """Return how many rows the default search takes. Only a ridge's alpha carries over to more rows."""
+    rows, columns = data.X.shape
+    if uses_kernel(hypothesis):
+        return kernel_rows(rows)
+    if (
+        not isinstance(hypothesis, Linear)
+        or penalty != Ridge()
+        or data.classes is None
+        or len(data.classes) < 3
+    ):
+        return int(rows)
+    some = data.X[:: rows // 100 + 1]
+    stored = (some.nnz if sparse.issparse(some) else np.count_nonzero(some)) / some.shape[0]
+    affordable = int(_LINEAR_WORK / (len(data.classes) * (min(columns, 4 * stored) + 30)))
+    return int(rows if affordable > rows / 2 else min(rows, max(_FEWEST_ROWS, affordable)))
+
+
+def subsample(data: Data, folds: list[Fold], count: int) -> tuple[Data, list[Fold]]:
+    """Return an even draw from each class or from the range of y, with the folds cut down to it."""
+    keys = data.y if data.y.ndim == 1 else data.y[:, 0]
+    order = np.lexsort((np.random.default_rng(0).random(len(keys)), keys))
+    kept = order[np.linspace(0, len(order) - 1, count).astype(int)]
+    kept = np.unique(kept if data.classes is None else np.append(kept, np.unique(keys, return_index=True)[1]))
+    numbers = np.full(len(keys), -1)
+    numbers[kept] = np.arange(len(kept))
+    cut = [(numbers[train][numbers[train] >= 0], numbers[test][numbers[test] >= 0]) for train, test in folds]
+    cut = [(train, test) for train, test in cut if len(train) and len(test)]
+    return (data.take(kept), cut) if cut else (data, folds)
