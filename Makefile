@@ -2,17 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench docs
+.PHONY: demo test lint pytest bench docs
 
 demo: $(VENV)/.installed
 	$(BIN)/riskmin fit --example breast-cancer
 
 test: $(VENV)/.installed-test
+	$(MAKE) -j 2 --keep-going lint pytest
+
+lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build --strict --quiet
+
+pytest: $(VENV)/.installed-test
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 $(BIN)/python:

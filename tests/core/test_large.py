@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import LOSSES, assert_certified, estimator, minimize, sample, scores
 from scipy import sparse
-from sklearn.linear_model import ElasticNetCV
+from sklearn.linear_model import ElasticNetCV, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 
 import riskmin as rm
@@ -86,3 +87,68 @@ def test_wide_searches_agree_dense_and_sparse(loss, penalty):
     )
     dense = model.fit(X, y).cv_results_["score"]
     assert_allclose(model.fit(sparse.csr_array(X), y).cv_results_["score"], dense, rtol=1e-3)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_many_classes_on_correlated_columns_match_scikit_learn(intercept, container):
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(400, 4))
+    X = hidden @ rng.normal(size=(4, 60)) + 0.05 * rng.normal(size=(400, 60))
+    X[:, 5], X[:, 6] = 3.0, X[:, 7]
+    y, weights = (
+        np.argmax(hidden @ rng.normal(size=(4, 12)) + rng.gumbel(size=(400, 12)), axis=1),
+        rng.integers(1, 4, 400),
+    )
+    alphas, folds = [0.1, 0.01], list(KFold(2).split(X))
+    model = rm.ERMClassifierCV(alphas=alphas, cv=folds, standardize=False, fit_intercept=intercept, tol=1e-8)
+    model.fit(container(X), y, weights)
+
+    def peer(alpha, rows):
+        cost = 1 / (alpha * weights[rows].sum())
+        settings = {"solver": "newton-cg", "tol": 1e-10, "fit_intercept": intercept}
+        return LogisticRegression(C=cost, **settings).fit(X[rows], y[rows], weights[rows])
+
+    expected = [
+        [
+            log_loss(y[test], peer(alpha, train).predict_proba(X[test]), sample_weight=weights[test])
+            for train, test in folds
+        ]
+        for alpha in alphas
+    ]
+    assert_allclose(model.cv_results_["score"], np.mean(expected, axis=1), rtol=1e-3)
+    assert_allclose(model.predict_proba(X), peer(model.alpha_, slice(None)).predict_proba(X), atol=1e-3)
+
+
+def test_many_classes_are_tuned_on_a_sample_and_fitted_on_all_rows(monkeypatch):
+    monkeypatch.setattr("riskmin.selection.sampling._LINEAR_WORK", 1)
+    monkeypatch.setattr("riskmin.selection.sampling._FEWEST_ROWS", 100)
+    X, y, _ = sample("multinomial", 400)
+    tuned = rm.ERMClassifierCV().fit(X + 50, y)
+    assert any("linear model was tuned on 10" in note for note in tuned.notes_)
+    assert_allclose(tuned.coef_, rm.ERMClassifier(alpha=tuned.alpha_).fit(X + 50, y).coef_, atol=1e-5)
+    assert tuned.coef_path_.shape == (len(tuned.alphas_), 3, 3)
+    for whole in (rm.ERMClassifierCV(alphas=5), rm.ERMClassifierCV(penalty="l1")):
+        assert not any("tuned on" in note for note in whole.fit(X, y).notes_)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "pinball", "huber"])
+def test_a_low_rank_kernel_has_the_same_scores_by_rows_and_by_features(loss, monkeypatch):
+    X, y, weights = sample(loss, 90)
+    hypothesis = rm.Nystroem(rm.RBF(0.5), 10)
+    model = estimator(loss, True, hypothesis=hypothesis, alphas=[0.1, 0.01], cv=2, metric="loss", tol=1e-10)
+    by_rows = model.fit(X, y, weights).cv_results_["score"]
+    monkeypatch.setattr("riskmin.selection.learner.Learner.for_tuning", lambda learner: learner)
+    assert_allclose(by_rows, model.fit(X, y, weights).cv_results_["score"], rtol=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "huber"])
+def test_a_screened_path_passes_through_the_single_fits(loss):
+    X, y, _ = sample(loss, 80, 1500, density=0.3)
+    shared = {"penalty": "l1", "standardize": False, "tol": 1e-9}
+    tuned = estimator(loss, True, alphas=np.geomspace(0.1, 0.02, 20), cv=2, **shared).fit(
+        sparse.csr_array(X), y
+    )
+    for index in (7, 13, 19):
+        single = estimator(loss, alpha=tuned.alphas_[index], **shared).fit(X, y)
+        assert_allclose(tuned.coef_path_[index], np.ravel(single.coef_), atol=2e-3)

@@ -96,3 +96,18 @@ def times_dense(values: Array, indices: Array, starts: Array, dense: Array) -> A
             for j in range(row.size):
                 row[j] += times_a * a[j]
     return out
+
+
+@jit()
+def times_eight(values: Array, indices: Array, starts: Array, dense: Array) -> Array:
+    """Do the same for a matrix of eight columns, whose sums stay in registers."""
+    out = np.empty((starts.size - 1, 8))
+    for i in range(out.shape[0]):
+        a = b = c = d = e = f = g = h = 0.0
+        for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            j, x = np.uint64(indices[at]), values[at]
+            a, b, c, d = a + x * dense[j, 0], b + x * dense[j, 1], c + x * dense[j, 2], d + x * dense[j, 3]
+            e, f, g, h = e + x * dense[j, 4], f + x * dense[j, 5], g + x * dense[j, 6], h + x * dense[j, 7]
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = a, b, c, d
+        out[i, 4], out[i, 5], out[i, 6], out[i, 7] = e, f, g, h
+    return out

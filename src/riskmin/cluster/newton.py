@@ -17,7 +17,7 @@ from riskmin.cluster.lane import Lane
 from riskmin.cluster.passes import Asking
 from riskmin.cluster.questions import Slopes
 from riskmin.problem import Certificate, Stop
-from riskmin.solvers.quadratic import Model, damping, dense_step
+from riskmin.solvers.quadratic import Model, damping, dense_step, gain_left
 
 _LADDER = 2.5 ** np.arange(-10.0, 0)
 _MOST_STEPS = 300
@@ -126,8 +126,9 @@ class Newton:
             if coarse and gain <= 0.2 * here.rounding:
                 here, last_gain = (yield from self._narrow(here, wanted)), np.inf
                 continue
+            left = gain_left(gain, last_gain) if vanishing and not self.exact else gain
             if not coarse and (
-                gain <= max(accuracy * scale, 1e-15 * self.lane.null_risk * vanishing) or stalls > 3
+                left <= max(accuracy * scale, 1e-15 * self.lane.null_risk * vanishing) or stalls > 3
             ):
                 if not self.width:
                     self.theta, self.last_step = here.theta + step, step

@@ -39,12 +39,18 @@ class Features:
     basis: KernelBasis | None
 
     def tiles(self, X: Array, outputs: int) -> Iterator[tuple[slice, Array]]:
-        """Yield the design a few rows at a time, leaving room for `outputs` scores a row."""
+        """Yield the design a few rows at a time, leaving room for `outputs` scores a row.
+
+        Each tile overwrites the last, because Dask's workers pay a page fault for every new 4 kB.
+        """
         basis, landmarks = self.basis, None if self.basis is None else self.basis.points
         width = 1 + (X.shape[1] if basis is None else len(basis.rows))
-        for piece in slices(len(X), min(max(_TILE_VALUES // max(width, outputs // 4), 512), 8192)):
-            values = np.empty((piece.stop - piece.start, width))
-            values[:, 0] = self.intercept
+        # A tile for few questions should stay in cache. One for many should spread their overhead.
+        room = _TILE_VALUES if outputs > 4 else _TILE_VALUES // 4
+        size = min(max(room // max(width, outputs // 4), 512), 8192)
+        buffer = np.full((min(size, len(X)), width), float(self.intercept))
+        for piece in slices(len(X), size):
+            values = buffer[: piece.stop - piece.start]
             if basis is None or landmarks is None:
                 np.subtract(X[piece], self.center, out=values[:, 1:])
             else:
@@ -65,10 +71,11 @@ def _by_vector(matrix: Array, like: Array) -> Array:
 def _products(blocks: Sequence[Array], matrix: Array) -> list[Array]:
     """Return each block of vectors times the matrix, by one product for all."""
     rows = [_by_output(block) for block in blocks]
-    products = np.split(
-        np.concatenate(rows) @ matrix, np.cumsum([len(each) for each in rows[:-1]], dtype=int)
-    )
-    return [_by_vector(product, block) for product, block in zip(products, blocks, strict=True)]
+    products, ends = np.concatenate(rows) @ matrix, itertools.accumulate(map(len, rows))
+    return [
+        _by_vector(products[end - len(own) : end], block)
+        for own, end, block in zip(rows, ends, blocks, strict=True)
+    ]
 
 
 def _answer(features: Features, task: Task, folds: Folds, questions: list[Question], rows: Rows) -> Any:

@@ -24,9 +24,10 @@ def _survey(
     fold, strata = folds.of(rows.strata, rows.ranks, rows.units), rows.strata
     totals = np.bincount(fold * len(rates) + strata, rows.weights, folds.count * len(rates))
     moments = np.zeros((2, folds.count, len(center)))
-    for piece in slices(len(fold), max(256, 2**17 // len(center))):
+    buffer = np.empty((max(256, 2**16 // len(center)), len(center)))
+    for piece in slices(len(fold), len(buffer)):
         shares = (fold[piece] == np.arange(folds.count)[:, None]) * rows.weights[piece]
-        values = rows.X[piece] - center
+        values = np.subtract(rows.X[piece], center, out=buffer[: piece.stop - piece.start])
         moments[0] += shares @ values
         moments[1] += shares @ np.square(values, out=values)
     chances = rates[strata]

@@ -159,12 +159,16 @@ class DenseDesign(Design):
 
 
 def _sparse_product(rows: Matrix, dense: Array) -> Array:
-    """Return CSR rows times a vector or a matrix. Our loop needs several columns to vectorize."""
-    if dense.ndim == 1 or dense.shape[1] < 8:
+    """Return CSR rows times a vector or a matrix."""
+    if dense.ndim == 1:
         return np.asarray(rows @ dense)
-    from riskmin._loops.sparse import times_dense
+    from riskmin._loops.sparse import times_dense, times_eight
 
-    return times_dense(rows.data, rows.indices, rows.indptr, np.ascontiguousarray(dense))
+    if (width := dense.shape[1]) > 8:
+        return times_dense(rows.data, rows.indices, rows.indptr, np.ascontiguousarray(dense))
+    padded = np.zeros((len(dense), 8))
+    padded[:, :width] = dense
+    return np.ascontiguousarray(times_eight(rows.data, rows.indices, rows.indptr, padded)[:, :width])
 
 
 class SparseDesign(Design):

@@ -35,11 +35,12 @@ class Points:
             self._pieces[size] = [(rows, self.take(rows)) for rows in slices(len(self.tags), size)]
         return self._pieces[size]
 
-    def products(self, other: "Points") -> Array:
-        """Return the inner products with other points, as a new array."""
-        dense = isinstance(self.values, np.ndarray) and isinstance(other.values, np.ndarray)
-        if not dense or self.values.shape[1] < 32:
+    def products(self, other: "Points", spare: Array | None = None) -> Array:
+        """Return the inner products with other points, in a new array or perhaps in the `spare` one."""
+        if not (isinstance(self.values, np.ndarray) and isinstance(other.values, np.ndarray)):
             return inner_products(self.values, other.values)
+        if self.values.shape[1] < 32:
+            return np.asarray(np.matmul(self.values, other.values.T, out=spare))
         self._forms, other._forms = self._forms or Forms(self.values), other._forms or Forms(other.values)
         return self._forms.times(other._forms)
 
@@ -72,6 +73,10 @@ class BaseKernel(ABC):
     @abstractmethod
     def tile(self, left: Points, right: Points) -> Array:
         """Return a new array of the kernel's value for each left point and each right point."""
+
+    def write(self, left: Points, right: Points, out: Array) -> None:
+        """Write a tile to a contiguous array."""
+        out[:] = self.tile(left, right)
 
     def diagonal(self, points: Points) -> Array:
         if self.shift_invariant:
@@ -109,13 +114,17 @@ class RBF(BaseKernel):
             return points
         return Points(points.values.astype(np.float32), points.tags.astype(np.float32))
 
-    def tile(self, left: Points, right: Points) -> Array:
+    def write(self, left: Points, right: Points, out: Array) -> None:
+        if (tile := self.tile(left, right, out if out.dtype == left.tags.dtype else None)) is not out:
+            out[:] = tile
+
+    def tile(self, left: Points, right: Points, spare: Array | None = None) -> Array:
         from riskmin._loops.exponential import gaussian_double, gaussian_single
 
         if min(left.tags.max(), right.tags.max()) > 1e4:
             # Far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
             return np.asarray(np.exp(-0.5 * cdist(*dense_pair(left.values, right.values), "sqeuclidean")))
-        tile = left.products(right)
+        tile = left.products(right, spare)
         (gaussian_single if tile.dtype == np.float32 else gaussian_double)(tile, left.tags, right.tags)
         return tile
 

@@ -30,6 +30,12 @@ def kernel_product(kernel: BaseKernel, left: Points, right: Points, coefficients
 
 def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots: Array) -> None:
     """Write k(left, right) to the rows `slots` of `out`."""
+    if len(right.tags) <= 4 * _SIDE and (np.diff(slots) == 1).all():  # Short rows in one block need no copy.
+        block = out[slots[0] : slots[-1] + 1]
+        parallel_map(
+            lambda rows: kernel.write(left.take(rows), right, block[rows]), slices(len(slots), _SIDE // 2)
+        )
+        return
     pieces = [(left.take(piece), slots[piece]) for piece in slices(len(slots), _SIDE)]
 
     def fill(piece: tuple[slice, Points]) -> None:

@@ -94,7 +94,7 @@ class WidePath:
         out, done = np.zeros((len(alphas), self.values.shape[1])), 0
         while done < len(alphas):
             stretch = alphas[done : done + _STRETCH]
-            self._add(self.screen.nearest(60 + int(np.count_nonzero(self.theta)) // 3))
+            self._add(self.screen.nearest(60 + int(np.count_nonzero(self.theta)) // 3, self.columns))
             size, penalty = len(self.columns), self.strengths.take(self.columns)
             gradient = self.block[:size] @ (self.theta @ self.block[:size] - self.target)
             thetas = self.active.solve(self.hessian[:size], gradient, self.theta, penalty, stretch, stop)

@@ -17,7 +17,7 @@ from riskmin.problem import Fit, Problem, Stop
 from riskmin.problem.curvature import Curvature
 from riskmin.solvers.conjugate import ColumnBasis, column_basis, conjugate_step
 from riskmin.solvers.line_search import Trial, search_line
-from riskmin.solvers.quadratic import Model, coordinate_step, damping, dense_step
+from riskmin.solvers.quadratic import Model, coordinate_step, damping, dense_step, gain_left
 
 _LARGEST_HESSIAN = 3000
 
@@ -186,8 +186,8 @@ class _Run:
         left = gain * max(1, trial.length)
         if self.sparse and self.box is None:
             left /= self.stop.tolerance + 1e-300  # The gap under L1 is about the root of the gain.
-        elif not self.exact and trial.length == 1 and gain < 0.1 * self.last_gain < np.inf:
-            left *= max(gain / self.last_gain, 0.02)  # Newton's gains fall at a rate that only quickens.
+        elif not self.exact and trial.length == 1:
+            left = gain_left(gain, self.last_gain)
         return trial.length > 0.5 and left <= 0.1 * self.wanted
 
     def move(self, entries: Array, step: Array, trial: Trial, gain: float) -> None:

@@ -82,20 +82,23 @@ class ScreenedPath:
         assert problem.strengths is not None
         self.problem, self.held_out, self.keep = problem, held_out, keep
         self.screen, self.fit = Screen(problem.design, problem.strengths), problem.null_fit()
-        self.columns = np.flatnonzero(problem.strengths.l1 == 0)
+        self.columns, self.on_course = np.flatnonzero(problem.strengths.l1 == 0), True
         self.fit = replace(self.fit, coefficients=self.fit.coefficients[self.columns])
         pull = problem.weighted(problem.slopes(self.fit))
         self.screen.settled(pull[None], self.columns, np.ones(1), Stop(1e-3))
 
     def _restricted(self) -> Problem:
-        """Choose the next columns, and return the problem on them."""
-        theta, used = self.fit.coefficients, used_rows(self.fit.coefficients)
-        entering = self.screen.nearest(50 + len(used))
-        columns = np.union1d(self.columns, entering)
+        """Choose the next columns, and return the problem on them. Idle ones must earn their place again."""
+        theta, strengths = self.fit.coefficients, self.screen.strengths
+        kept = np.union1d(used := used_rows(theta), np.flatnonzero(strengths.l1[self.columns] == 0))
+        if not self.on_course:  # Dropping none for a while makes sure that the path gets on.
+            kept = np.arange(len(theta))
+        columns = self.columns[kept]
+        columns = np.union1d(columns, self.screen.nearest(40 + len(used), columns))
         start = np.zeros((len(columns), *theta.shape[1:]))
-        start[np.searchsorted(columns, self.columns)] = theta
+        start[np.searchsorted(columns, self.columns[kept])] = theta[kept]
         self.columns, self.fit = columns, replace(self.fit, coefficients=start, memory=None)
-        space, strengths = self.problem.design.select(columns), self.screen.strengths.take(columns)
+        space, strengths = self.problem.design.select(columns), strengths.take(columns)
         return replace(self.problem, space=space, strengths=strengths, scales=None)
 
     def advance(self, alphas: Array, stop: Stop) -> Stretch:
@@ -116,7 +119,7 @@ class ScreenedPath:
                 scores.append(fit.scores[self.held_out])
                 if self.keep:
                     whole[index, self.columns] = fit.coefficients
-            self.fit = fits[min(settled + 1, len(stretch))]
+            self.fit, self.on_course = fits[min(settled + 1, len(stretch))], settled == len(stretch)
         return Stretch(np.array(scores), whole if self.keep else None)
 
 

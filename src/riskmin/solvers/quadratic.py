@@ -37,6 +37,11 @@ def damping(curvature: float, rows: float, one_row: float) -> float:
     return 1e-15 * curvature + max(rows, 1e-3 * (curvature == 0)) * one_row or 1e-10
 
 
+def gain_left(gain: float, last_gain: float) -> float:
+    """Return what a full step leaves to gain. Once Newton's gains fall quickly, they fall ever more so."""
+    return gain * max(gain / last_gain, 0.02) if 0 < gain < 0.1 * last_gain < np.inf else gain
+
+
 def solve_definite(matrix: Array, added: Array, vector: Array) -> Array:
     """Solve (matrix + diag(added))·x = vector, with as little more on the diagonal as rounding demands."""
     diagonal = np.abs(matrix.diagonal()) + added + 1e-300

@@ -39,19 +39,26 @@ class RowCache:
             return
         clock += 1
         last_used[held[held >= 0]] = clock[0]
+        freed = self._make_room(missing, len(wanted))
+        fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)
+        self.owners[freed], slots[missing], last_used[freed] = missing, freed, clock[0]
+
+    def _make_room(self, missing: Array, wanted: int) -> Array:
+        """Return slots for the missing rows, out of `wanted` that must all be at hand."""
+        values, slots, last_used, _ = self.rows
         # Fresh memory costs about as much as a kernel value, and most rows are wanted only once. So
         # the cache grows only as evicted rows are wanted again.
         if self.opened < len(values):
-            self.opened = max(self.opened + 4 * int(self.seen[missing].sum()), 2 * len(wanted))
+            self.opened = max(self.opened + 4 * int(self.seen[missing].sum()), 2 * wanted)
             self.seen[missing] = True
-        freed, self.filled = np.arange(self.filled, self.filled + len(missing)), self.filled + len(missing)
-        if self.filled > min(self.opened, len(values)):
-            freed = np.argsort(last_used[: self.opened], kind="stable")[: len(missing)]
-            evicted = self.owners[freed]
-            slots[evicted[evicted >= 0]] = -1
-            self.filled = len(values)  # From now on the empty slots need not be the last ones.
-        fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)
-        self.owners[freed], slots[missing], last_used[freed] = missing, freed, clock[0]
+        self.filled += len(missing)
+        if self.filled <= min(self.opened, len(values)):
+            return np.arange(self.filled - len(missing), self.filled)
+        freed = np.argsort(last_used[: self.opened], kind="stable")[: len(missing)]
+        evicted = self.owners[freed]
+        slots[evicted[evicted >= 0]] = -1
+        self.filled = len(values)  # From now on the empty slots need not be the last ones.
+        return freed
 
     def add(self, which: Array, factors: Array, scores: Array) -> None:
         """Add multiples of rows that are at hand to the scores."""

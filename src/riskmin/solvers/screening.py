@@ -14,15 +14,16 @@ from riskmin.problem import Stop
 
 
 class Screen:
-    """`nearness` ranks the columns outside the working set by how soon they will enter."""
+    """`nearness` ranks the columns by how soon they will enter."""
 
     def __init__(self, design: Design, strengths: Strengths) -> None:
         self.design, self.strengths = design, strengths
         self.inverse = np.divide(1, strengths.l1, out=np.zeros(len(strengths.l1)), where=strengths.l1 > 0)
         self.nearness = np.zeros(len(self.inverse))
 
-    def nearest(self, count: int) -> Array:
-        """Return up to `count` columns to add."""
+    def nearest(self, count: int, present: Array) -> Array:
+        """Return up to `count` columns to add to those that are present."""
+        self.nearness[present] = 0
         columns = np.flatnonzero(self.nearness > 0)
         return np.sort(columns[np.argsort(-self.nearness[columns])[:count]])
 
@@ -35,16 +36,18 @@ class Screen:
         sums = (self.design.transposed_roughly if stop.tolerance > 1e-5 else self.design.transposed)(scaled)
         # A row's norm bounds its entries and is quick to find. It rules out most columns.
         bounds = np.einsum("jk,jk->j", sums, sums) * self.inverse**2
-        bounds[columns] = 0
-        near = np.flatnonzero(bounds > min(1, 0.1 * bounds.max()))
+        outside = np.ones(len(bounds), bool)
+        outside[columns] = False
+        near = np.flatnonzero(bounds > min(1, 0.1 * bounds.max(initial=0, where=outside)))
         ratios = self.strengths.pressure(sums[near]).reshape(
             len(near), sums.shape[1] // len(alphas), len(alphas)
         )
         ratios = np.ascontiguousarray(ratios.max(axis=1).T * self.inverse[near])
-        violated = np.flatnonzero((ratios > 1 + stop.tolerance).any(axis=1))
+        blocking = (ratios > 1 + stop.tolerance) & outside[near]
+        violated = np.flatnonzero(blocking.any(axis=1))
         count = int(violated[0]) if len(violated) and not stop.expired() else len(alphas)
-        ahead = ratios[min(count, len(alphas) - 1) :]
+        ahead = ratios[(first := min(count, len(alphas) - 1)) :]
         self.nearness[:] = 0
         # Those that block the way come first.
-        self.nearness[near] = ahead.max(axis=0) + (ahead[0] > 1 + stop.tolerance) * ahead.max(initial=0)
+        self.nearness[near] = ahead.max(axis=0) + blocking[first] * ahead.max(initial=0)
         return count
