@@ -22,7 +22,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("riskmin."):
             self.announced = True
-            logging.getLogger("riskmin").warning("riskmin is compiling its solvers for this first run.")
+            logging.getLogger("riskmin").warning("riskmin is compiling solvers for their first use.")
 
     def on_end(self, ended: Any) -> None:
         pass

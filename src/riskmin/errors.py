@@ -1,4 +1,4 @@
-"""The exceptions that riskmin raises for input it cannot use."""
+"""The exceptions and warnings that riskmin raises for input it cannot use."""
 
 from collections.abc import Sequence
 
@@ -26,3 +26,7 @@ class SeparationError(RiskminError):
         super().__init__(message)
         self.columns = list(columns)
         self.rows = list(rows)
+
+
+class TableWarning(UserWarning):
+    """New rows hold something that the training rows did not."""

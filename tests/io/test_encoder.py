@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from riskmin import RiskminError, TableEncoder
+from riskmin.errors import TableWarning
 from riskmin.io import limits
-from riskmin.io.encoder import TableWarning
 
 PLAYERS = {
     "Hits": [80.0, None, 140.0, 110.0],

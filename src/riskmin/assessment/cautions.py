@@ -60,6 +60,7 @@ def about_fits(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
         names = ", ".join(map(repr, study.classes[unseen[:5]].tolist())) + (", …" if unseen[5:] else "")
         yield f"Some training sets had no row of class {names}, so their models could not predict it."
     yield from about_limits([outcome.stopped for outcome in outcomes])
+    yield from outcomes[0].alarms
     for estimator in study.estimators:
         if study.sample.weights is not None and not weight_arguments(estimator):
             name = type(layers(estimator)[-1]).__name__

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.estimators.validation import read_weights
+from riskmin.estimators.validation import check_alignment, read_weights
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Sample:
 
 def make_sample(X: Any, y: Any, sample_weight: Any, groups: Any) -> Sample:
     """Check that the four arguments describe the same rows."""
+    check_alignment(X, y)
     if scipy.sparse.issparse(X):
         X = X.tocsr()
     elif not (hasattr(X, "shape") or isinstance(X, list | tuple)):

@@ -3,6 +3,7 @@
 A task is a function of (study, split) alone, so it can run in any thread or process.
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ from riskmin.assessment.scores import Answers, Scores, score
 from riskmin.assessment.splits import Split
 from riskmin.assessment.study import Study, settle_metric
 from riskmin.cluster.spread import dask_client, spread
-from riskmin.errors import RiskminError, SeparationError
+from riskmin.errors import RiskminError, SeparationError, TableWarning
 from riskmin.selection.metrics import Metric
 
 
@@ -33,11 +34,14 @@ class Outcome:
     training_rows: int = 0
     unseen: tuple[int, ...] = ()  # Classes that were tested but not trained on.
     stopped: bool = False
+    alarms: tuple[str, ...] = ()  # What an encoder warned of.
 
 
 def run_splits(study: Study, splits: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
     """Return the outcome of each split. A single split leaves the threads to the estimator."""
-    with progress_bar("Assessing", len(splits), progress) as advance:
+    with progress_bar("Assessing", len(splits), progress) as advance, warnings.catch_warnings():
+        # In a split, unseen categories and new gaps are expected, and their cost is in the estimate.
+        warnings.simplefilter("ignore", TableWarning)
 
         def task(split: Split) -> Outcome:
             outcome = run_split(study, split)
@@ -71,7 +75,11 @@ def run_split(study: Study, split: Split) -> Outcome:
         unseen = np.flatnonzero(trained == 0).tolist()
     certificates = [getattr(layers(model)[-1], "certificate_", None) for model in models]
     stopped = any(getattr(certificate, "status", None) == "stopped" for certificate in certificates)
-    return Outcome(scores, metric, loss, len(train), tuple(unseen), stopped)
+    steps = [step for model in models for _, step in getattr(model, "steps", ())]
+    alarms = tuple(
+        note for step in steps for note in getattr(step, "notes_", ()) if note.startswith("Warning")
+    )
+    return Outcome(scores, metric, loss, len(train), tuple(unseen), stopped, alarms)
 
 
 def _features(study: Study, which: int, rows: Array, train: Array) -> Any:

@@ -45,6 +45,8 @@ def fit_result(result: FitResult, as_json: bool) -> None:
     ]
     if result.assessment is not None:
         errors.insert(0, ("new data", _interval(result.assessment)))
+        if result.metric == "mse":
+            errors.insert(1, ("  its square root", _figure(math.sqrt(result.assessment.estimate))))
     lines += [f"  {name:<21}{figure}" for name, figure in errors]
     if result.assessment is not None:
         lines.append(f'"New data" estimates {result.assessment.target}.')
@@ -60,6 +62,7 @@ def evaluation(result: "Evaluation", as_json: bool) -> None:
             {"rows": result.rows, "error": summary.error_summary(error), "notes": result.notes}
         )
     print(f"Error ({_METRICS[error.metric]}) on {count(result.rows, 'row')}\n  {_interval(error)}")
+    print(f"This estimates {error.target}.")
 
 
 def inference(tables: "Tables", as_json: bool) -> None:

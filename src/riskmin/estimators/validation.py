@@ -1,5 +1,6 @@
 """The boundary: what the caller passes becomes float64 arrays, or a clear error. It is never changed."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -89,6 +90,18 @@ def read_column(name: str, values: Any, rows: int, matrix: bool = False) -> Arra
     return array
 
 
+def check_alignment(X: Any, y: Any) -> None:
+    """Warn if pandas' labels say that X and y hold the same rows in two different orders."""
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return
+    if len(X) == len(y) and X.index.is_unique and X.index.isin(y.index).all():
+        warnings.warn(
+            "X and y have the same index in different orders, and rows are matched by position: "
+            "pass y.loc[X.index], or y.to_numpy() if the positions are right.",
+            stacklevel=5,
+        )
+
+
 def read_groups(groups: Any, data: Data) -> Array | None:
     """Return the groups of the rows that have weight."""
     return None if groups is None else read_column("groups", groups, data.given)[data.positions]
@@ -171,6 +184,7 @@ def read_data(
     estimator: Any, X: Any, y: Any, sample_weight: Any, classifier: bool, matrix: bool
 ) -> tuple[Data, Array, Matrix]:
     """Return the rows of positive weight, their weights before `class_weight`, and all of X."""
+    check_alignment(X, y)
     X = read_rows(estimator, X, reset=True)
     rows = X.shape[0]
     y = read_labels(y, rows) if classifier else read_numbers("y", y, rows, matrix)

@@ -75,7 +75,12 @@ def infer(
     data = observe(encoder, estimator, X, y, groups, sample_weight)
     if data.clusters is not None and data.clusters.max() == 0:
         raise RiskminError("All rows are in one group: clustered errors need at least two.")
-    fit = solve(twin, data)
+    try:
+        fit = solve(twin, data)
+    except RiskminError as error:  # Too few complete rows may be the real cause.
+        for note in data.notes[:1] * (data.dropped > 0):
+            error.add_note(note)
+        raise
     covariance, freedom = sandwich(fit, cov), _freedom(fit)
     notes = [*data.notes, *_about_columns(fit), *_about_errors(fit, cov)]
     if sample_weight is not None:

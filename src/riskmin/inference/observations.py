@@ -4,6 +4,7 @@ Filling a gap suits prediction, but a standard error would treat the filled valu
 a gap in any column that is used, in the target or in its group is left out, and counted.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,29 +46,45 @@ def observe(encoder: Any, estimator: Any, X: Any, y: Any, groups: Any, sample_we
     if groups is not None:
         groups = for_each_row("groups", groups, len(weights))
         complete &= ~missing(groups)
+    gaps: Counter[str] = Counter()
     if encoder is None:
         matrix, names = _plain(estimator, sample.X)
         named, names = bool(names), names or [f"x{k}" for k in range(matrix.shape[1])]
-        rows = _some(np.flatnonzero(complete & ~np.isnan(matrix).any(axis=1)))
+        gaps.update(dict(zip(names, np.isnan(matrix[complete]).sum(axis=0).tolist(), strict=False)))
+        rows = _some(np.flatnonzero(complete & ~np.isnan(matrix).any(axis=1)), gaps)
         matrix, sources, notes = matrix[rows], names, []
     else:
-        matrix, rows, encoder = _encoded(encoder, sample.X, np.flatnonzero(complete), weights)
-        named, names, notes = True, encoder.get_feature_names_out().tolist(), list(encoder.notes_)
+        matrix, rows, encoder = _encoded(encoder, sample.X, np.flatnonzero(complete), weights, gaps)
+        named, names, notes = (
+            True,
+            encoder.get_feature_names_out().tolist(),
+            [*encoder.notes_, *encoder._reference_notes()],
+        )
         sources = [_source(name, encoder.feature_names_in_.tolist()) for name in names]
     if np.isinf(matrix).any():
         name = names[np.isinf(matrix).any(axis=0).argmax()]
         raise RiskminError(f"The column {name!r} has an infinite value: mend or drop those rows.")
     if dropped := int(np.count_nonzero(weights)) - len(rows):
-        notes.insert(0, f"Dropped {dropped:,} of {dropped + len(rows):,} rows for missing values.")
+        notes.insert(
+            0, f"Dropped {dropped:,} of {dropped + len(rows):,} rows for missing values{_worst(gaps)}."
+        )
     clusters = None if groups is None else encode("groups", groups[rows])[1]
     return Observations(
         matrix, sample.y[rows], weights[rows], clusters, rows, names, named, sources, dropped, notes
     )
 
 
-def _some(rows: Array) -> Array:
+def _worst(gaps: Counter[str]) -> str:
+    """Name the columns with the most gaps."""
+    listed = ", ".join(f"{name!r} ({count:,})" for name, count in (+gaps).most_common(5))
+    return listed and f", {'chiefly ' * (len(+gaps) > 5)}in {listed}"
+
+
+def _some(rows: Array, gaps: Counter[str]) -> Array:
     if not len(rows):
-        raise RiskminError("Every row has a missing value: leave out the columns with the most gaps.")
+        raise RiskminError(
+            f"Every row has a missing value{_worst(gaps)}: leave out the columns with the most gaps."
+        )
     return rows
 
 
@@ -103,8 +120,13 @@ def _plain(estimator: Any, X: Any) -> tuple[Array, list[str]]:
     return matrix, names
 
 
-def _encoded(encoder: Any, X: Any, rows: Array, weights: Array) -> tuple[Array, Array, Any]:
-    """Encode with a reference level for each category, dropping rows until no gap indicator is left."""
+def _encoded(
+    encoder: Any, X: Any, rows: Array, weights: Array, gaps: Counter[str]
+) -> tuple[Array, Array, Any]:
+    """Encode with a reference level for each category, dropping rows until no gap indicator is left.
+
+    `gaps` gets the count for each column.
+    """
     if hasattr(encoder, "feature_names_in_") and encoder.columns is None:
         # A column that the model never saw, such as the target, must not slip in.
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -114,13 +136,15 @@ def _encoded(encoder: Any, X: Any, rows: Array, weights: Array) -> tuple[Array, 
             X = frame[:, [present[name] for name in encoder.feature_names_in_ if name in present]].to_native()
     while True:
         fresh = clone(encoder).set_params(drop_first=True)
-        matrix = np.asarray(fresh.fit_transform(take(X, _some(rows)), sample_weight=weights[rows]))
+        matrix = np.asarray(fresh.fit_transform(take(X, _some(rows, gaps)), sample_weight=weights[rows]))
         columns = fresh.feature_names_in_.tolist()
-        indicators = {f"{name} (missing)" for name in columns} - set(columns)
-        gaps = matrix[:, [name in indicators for name in fresh.get_feature_names_out()]].any(axis=1)
-        if not gaps.any():
+        owners = {f"{name} (missing)": name for name in columns if f"{name} (missing)" not in columns}
+        features = fresh.get_feature_names_out().tolist()
+        marks = {owners[name]: matrix[:, at] != 0 for at, name in enumerate(features) if name in owners}
+        gaps.update({name: int(marked.sum()) for name, marked in marks.items()})
+        if not any(marked.any() for marked in marks.values()):
             return matrix, rows, fresh
-        rows = rows[~gaps]
+        rows = rows[~np.any(list(marks.values()), axis=0)]
 
 
 def _source(name: str, columns: list[str]) -> str:

@@ -79,7 +79,7 @@ class Estimates:
         cells = [["", "estimate", "std. error", letter, f"P>|{letter}|", f"{tail:g}%", f"{100 - tail:g}%"]]
         for name, *values in zip(self.names, *(getattr(self, name) for name in _COLUMNS), strict=True):
             coef, se, statistic, p, low, high = values
-            numbers = [f"{coef:.6g}", f"{se:.6g}", f"{statistic:.2f}", _p(p), f"{low:.4g}", f"{high:.4g}"]
+            numbers = [f"{coef:.6g}", f"{se:.6g}", f"{statistic:.2f}", _p(p), *map(_end, (low, high))]
             cells.append([name, *(["not identified", *[""] * 5] if math.isnan(se) else numbers)])
         return cells
 
@@ -195,5 +195,12 @@ def _plain(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def _end(value: float) -> str:
+    """Four digits, but no exponent where the estimate beside it has none."""
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e6 else f"{value:.4g}"
+
+
 def _p(value: float) -> str:
+    if value < 1e-300:
+        return "<1e-300"
     return f"{value:.1e}" if value < 0.001 else f"{value:.3f}"

@@ -166,6 +166,8 @@ def _parse(text: pl.Series, known: Reading | None, table: Table, notes: list[str
         # Codes such as 0, 1, 2, 3+ are few, and their words are common. Stray words are rare.
         if bad <= max(1, good // 20) or text.filter(readable).n_unique() > 12:
             return found
+        if found.unit and text.filter(readable).n_unique() <= 3:  # Labels such as 1Story and 2Story.
+            return None
         notes.append(
             f"Read {text.name!r} as categories, since it mixes {kind}s with "
             f"{quoted(text.filter(strays).unique(maintain_order=True))}; empty those cells to get {kind}s."

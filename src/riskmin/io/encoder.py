@@ -1,6 +1,7 @@
 """From a data frame to a matrix of numbers, learned from the training rows alone."""
 
 import difflib
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from riskmin._names import check_count
 from riskmin._types import Array
-from riskmin.errors import RiskminError
-from riskmin.estimators.validation import read_weights
+from riskmin.errors import RiskminError, TableWarning
+from riskmin.estimators.validation import check_alignment, read_weights
 from riskmin.io import limits, screening
 from riskmin.io.columns import Reading, read_columns
 from riskmin.io.features import CategoryFeatures, NumberFeatures
@@ -23,9 +24,14 @@ from riskmin.io.frames import as_polars
 from riskmin.io.layout import Table
 from riskmin.io.words import count, match_names, quoted
 
-
-class TableWarning(UserWarning):
-    """New rows hold something that the training rows did not."""
+# The command line screens its tables itself, so the encoder's own screening speaks to Python.
+_IN_PYTHON = {
+    " with --drop": "",
+    "--columns": "`columns`",
+    "--categorical": "`categorical`",
+    "--groups": "`groups`",
+}
+_FLAG = re.compile("|".join(_IN_PYTHON))
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -106,9 +112,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise RiskminError(f"No column is left to learn from. {' '.join(notes)}")
         self._features = tuple(part for part in learned.values() if part is not None)
         self._check_size(table.frame.height)
+        notes += self._pooling_notes()
         if self.columns is None:
             used = pl.DataFrame([read[name][1] for name in self._used()])
             notes += screening.gap_notes(used, table.frame) + _target_notes(used, y)
+            notes = [_FLAG.sub(lambda flag: _IN_PYTHON[flag[0]], note) for note in notes]
         self.feature_names_in_ = np.array(table.frame.columns, dtype=object)
         self.n_features_in_ = table.frame.width
         self.notes_ = notes
@@ -125,6 +133,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Learn the features of a frame, and return them."""
+        check_alignment(X, y)  # In a pipeline, the next step no longer sees the index.
         frame = as_polars(X)
         return self.fit(frame, y, sample_weight)._encode(Table(frame), [])
 
@@ -151,13 +160,28 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 first, last = column.drop_nulls().sort().gather([0, -1]).dt.to_string("%Y-%m-%d")
                 notes.append(f"Read {reading.name!r} as dates from {first} to {last}, counted in days.")
             return NumberFeatures.learn(reading, column, weights)
-        learned = CategoryFeatures.learn(
+        return CategoryFeatures.learn(
             reading, column, weights, self.min_count, self.max_categories, self.drop_first
         )
-        if learned is not None and learned.other >= 0:
-            rare = int((learned.slots == learned.other).sum())
-            notes.append(f"Pooled the {rare:,} rarest categories of {reading.name!r} into one.")
-        return learned
+
+    def _categories(self) -> list[CategoryFeatures]:
+        return [part for part in self._features if isinstance(part, CategoryFeatures)]
+
+    def _pooling_notes(self) -> list[str]:
+        pooled = [
+            f"the {int((part.slots == part.other).sum()):,} rarest categories of {part.reading.name!r}"
+            for part in self._categories()
+            if part.other >= 0
+        ]
+        more = f", and likewise in {count(len(pooled) - 3, 'more column')}" * (len(pooled) > 3)
+        return [f"Pooled {' and '.join(pooled[:3])} into one{' each' * (len(pooled) > 1)}{more}."] * bool(
+            pooled
+        )
+
+    def _reference_notes(self) -> list[str]:
+        """Name the categories that have no indicator, against which the others are measured."""
+        references = [part.labels[0] for part in self._categories() if part.skipped]
+        return [f"Categories are measured against {quoted(references, 20)}."] * bool(references)
 
     def _used(self) -> dict[str, Reading]:
         """Return the columns that give features, with how each is read."""

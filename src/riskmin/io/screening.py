@@ -19,12 +19,21 @@ _IDENTIFIER_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"t|time|trend|period|day|week|month|quarter|year|age|rank|size|dose", re.IGNORECASE
 )
+_GROUP_NAME = re.compile(
+    r"(subject|patient|participant|person|individual|respondent|household|firm|company|school|cluster|animal"
+    r"|customer|client|user)([\W_]?(no|nr|number|code))?",
+    re.IGNORECASE,
+)
 _SAMPLE = 20_000
 
 
 def informative(columns: Sequence[pl.Series], notes: list[str]) -> list[str]:
     """Return the names of all columns but row numbers and identifiers."""
-    reasons = {column.name: _identifies_rows(column) for column in columns}
+    # pandas and R save their index as a first column without a name.
+    unnamed = [column.name for column in columns if re.fullmatch(r"column\d+", column.name)]
+    reasons = {
+        column.name: _identifies_rows(column, unnamed == ["column1"] == [column.name]) for column in columns
+    }
     if all(reasons.values()):  # With nothing else to learn from, a counter is what the user means.
         for column in columns:
             if column.dtype == pl.Float64 and not _IDENTIFIER_NAME.search(column.name):
@@ -32,10 +41,21 @@ def informative(columns: Sequence[pl.Series], notes: list[str]) -> list[str]:
     notes += [
         f"Left out {name!r}: {reason}; --columns can keep it." for name, reason in reasons.items() if reason
     ]
+    notes += [
+        f"{column.name!r} seems to name groups of rows. If so, errors look too small without --groups."
+        for column in columns
+        if not reasons[column.name] and _names_groups(column)
+    ]
     return [name for name, reason in reasons.items() if not reason]
 
 
-def _identifies_rows(column: pl.Series) -> str | None:
+def _names_groups(column: pl.Series) -> bool:
+    if not _GROUP_NAME.fullmatch(column.name) or (column.dtype == pl.Float64 and (column % 1 != 0).any()):
+        return False
+    return 10 <= column.n_unique() <= len(column) / 1.5
+
+
+def _identifies_rows(column: pl.Series, unnamed: bool) -> str | None:
     """Return the reason why a column names its rows instead of describing them, if it does."""
     present = column.count()
     if present < 5 or column.dtype == pl.Datetime:
@@ -49,6 +69,10 @@ def _identifies_rows(column: pl.Series) -> str | None:
     if (values[:100] % 1).any() or (values % 1).any():
         return None
     low, high, distinct = values.min(), values.max(), column.drop_nulls().n_unique()
+    if distinct == len(column) and unnamed:
+        return "it comes first and has no name, so it holds row numbers"
+    if distinct == len(column) and re.fullmatch("[A-Z]ID", column.name):
+        return "it looks like an identifier"
     if distinct == len(column) and not _COUNTER_NAME.fullmatch(column.name):
         # Any split of the rows leaves their numbers shuffled and with holes.
         dense = present >= 30 and 0 <= low <= 10 and high - low < 1.8 * present
@@ -148,8 +172,8 @@ def order_notes(y: Array, target: str) -> list[str]:
     return []
 
 
-def rank_notes(X: Array, names: Sequence[str]) -> list[str]:
-    """Name the features that are sums of multiples of earlier ones."""
+def rank_notes(X: Array, names: Sequence[str], references: int) -> list[str]:
+    """Name the features that are sums of multiples of earlier ones. X lacks so many reference categories."""
     rows, width = X.shape
     if width >= rows or width > 500 or rows * width**2 > 1e10:
         return []
@@ -164,8 +188,11 @@ def rank_notes(X: Array, names: Sequence[str]) -> list[str]:
             gram[at:, at:] -= np.outer(gram[at:, at], gram[at, at:] / gram[at, at])
     if not dependent:
         return []
+    apart = f", apart from {count(references, 'reference category', 'reference categories')}," * (
+        references > 0
+    )
     return [
-        f"The {width} features have rank {width - len(dependent)}: {quoted(dependent)} "
+        f"The {width} features{apart} have rank {width - len(dependent)}: {quoted(dependent)} "
         f"{'is' if len(dependent) == 1 else 'are'} collinear with earlier ones, so their coefficients "
         "cannot be told apart."
     ]

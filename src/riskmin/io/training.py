@@ -36,6 +36,7 @@ class TrainingData:
     skipped: int
     notes: list[str]
     readings: Mapping[str, Reading]
+    grouped_by: str | None
 
     def encoder(self, **settings: Any) -> TableEncoder:
         """Return an encoder for `X`, whose columns have been screened already."""
@@ -91,7 +92,9 @@ def training_data(
     origin = Origin(rows.readings[target], labels, base)
     places = Table(pl.DataFrame(), rows.written.lines)
     skipped = table.frame.height - len(y)
-    return TrainingData(X, y, task, origin, rows.weights, rows.groups, places, skipped, notes, rows.readings)
+    return TrainingData(
+        X, y, task, origin, rows.weights, rows.groups, places, skipped, notes, rows.readings, roles.groups
+    )
 
 
 def _feature_names(table: Table, target: str, roles: Roles) -> list[str]:
@@ -123,5 +126,6 @@ def _screened(frame: pl.DataFrame, rows: Rows, y: Array, task: str, notes: list[
     notes += trial.notes_ + screening.gap_notes(frame, rows.written.frame)
     notes += screening.giveaway_notes(frame, y, task == "classification")
     notes += screening.repeat_notes(frame, y) if rows.groups is None else []
-    notes += screening.rank_notes(features, trial.get_feature_names_out().tolist())
+    references = sum(len(part.labels) > 2 for part in trial._categories())
+    notes += screening.rank_notes(features, trial.get_feature_names_out().tolist(), references)
     return frame

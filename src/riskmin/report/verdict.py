@@ -126,6 +126,9 @@ class Evidence:
             falling = gain > max(math.hypot(before.se, after.se), _WORTHWHILE * self._risk(before))
             start, end = self._say(before), self._say(after)
             moved = f"stayed at {end}" if start == end else f"went from {start} to {end}"
+            moved += ", which chance can explain" * (
+                start != end and abs(gain) <= math.hypot(before.se, after.se)
+            )
             trend = f"From {curve.sizes[-2]:,} to {curve.sizes[-1]:,} rows the held-out {self.noun} {moved}. "
         if falling:
             return Finding(question, "Probably", f"{trend}It is still improving.", "plain")

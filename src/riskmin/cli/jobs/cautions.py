@@ -6,8 +6,7 @@ from contextlib import contextmanager
 
 from sklearn.exceptions import ConvergenceWarning
 
-from riskmin.errors import RiskminError, SeparationError
-from riskmin.io.encoder import TableWarning
+from riskmin.errors import RiskminError, SeparationError, TableWarning
 from riskmin.io.training import TrainingData
 from riskmin.io.words import count, quoted
 
@@ -17,7 +16,7 @@ def warnings_as_notes(notes: list[str]) -> Iterator[None]:
     """Add each distinct warning of the block to `notes`, instead of printing it with a line of our source."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        # In a split, unseen categories and new gaps are expected, and their cost is in the estimate.
+        # The rows of a file have had their notes when they were read.
         warnings.simplefilter("ignore", TableWarning)
         yield
     stopped = [str(each.message) for each in caught if issubclass(each.category, ConvergenceWarning)]
@@ -33,7 +32,9 @@ def separation_message(
     places = ", ".join(data.places.place(row) for row in error.rows[:3]) + (
         ", …" if len(error.rows) > 3 else ""
     )
-    return RiskminError(
+    restated = RiskminError(
         f"The classes are separated: {quoted(columns)} predict{'s' * (len(columns) == 1)} "
         f"{count(len(error.rows), 'row')} perfectly ({places}), so no finite estimate exists: {cure}."
     )
+    restated.__notes__ = getattr(error, "__notes__", [])
+    return restated

@@ -129,6 +129,8 @@ def final_fit(estimator: Any, data: TrainingData, recipe: Recipe) -> Iterator[No
     yield
     estimator.set_params(**dict.fromkeys(shown, False))
     estimator._origin = replace(data.origin, metric=recipe.metric)
+    if data.grouped_by is not None:
+        estimator._grouped_by = data.grouped_by
 
 
 def _fit_all_rows(model: Any, data: TrainingData, recipe: Recipe) -> Any:

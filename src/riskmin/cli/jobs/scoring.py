@@ -53,6 +53,8 @@ def evaluate(
     origin = origin_of(model)
     data = read_new_data(model, path, options, roles)
     notes = list(data.notes)
+    if not roles.groups and (name := getattr(estimator_of(model), "_grouped_by", None)):
+        notes.append(f"The fit had --groups {name}. Without it, related rows make this interval too narrow.")
     with warnings_as_notes(notes):
         result = assessment.evaluate(
             estimator_of(model),
