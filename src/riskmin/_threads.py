@@ -95,6 +95,11 @@ def thread_budget(n_jobs: int | None) -> Iterator[None]:
                 _set_blas_threads(_process.blas_threads)
 
 
+def has_threads() -> bool:
+    """Say whether a `parallel_map` from here could use more than one thread."""
+    return _budget.threads > 1 and not _budget.inside_map
+
+
 def checkpoint() -> None:
     """End the current task if another task of its map failed, or the user pressed Ctrl-C."""
     if _budget.cancelled is not None and _budget.cancelled.is_set():
@@ -110,7 +115,7 @@ def parallel_map(
     """
     tasks = list(items)
     threads = min(_budget.threads, len(tasks))
-    if threads < 2 or _budget.inside_map or not worthwhile:
+    if threads < 2 or not (worthwhile and has_threads()):
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     failures: dict[int, BaseException] = {}

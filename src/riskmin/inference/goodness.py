@@ -1,7 +1,7 @@
 """The fit as a whole: its likelihood, and tests against the model that has no slopes."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
@@ -11,7 +11,8 @@ from riskmin._types import Array
 from riskmin.inference.fitted import Fitted
 
 
-class Goodness(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Goodness:
     """The figures under a regression table. NaN stands for one that does not exist."""
 
     log_likelihood: float
@@ -46,9 +47,8 @@ def measure(fit: Fitted, covariance: Array, freedom: float) -> Goodness:
     ratio = np.maximum(ratio, 0) if slopes else math.nan
     wald_p = chdtrc(slopes, wald) if math.isinf(freedom) else fdtrc(slopes, freedom, wald / max(slopes, 1))
     aic, bic = (cost * rank - 2 * likelihood for cost in (2, math.log(count)))
-    figures = map(float, (likelihood, penalized, aic, bic, r_squared))
-    tests = map(float, (ratio, chdtrc(slopes, ratio), wald, wald_p))
-    return Goodness._make([*figures, slopes, *tests])
+    figures = (float(likelihood), float(penalized), float(aic), float(bic), float(r_squared))
+    return Goodness(*figures, slopes, float(ratio), float(chdtrc(slopes, ratio)), float(wald), float(wald_p))
 
 
 def _null_scores(fit: Fitted, prior: float = 0.0) -> Array:

@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,7 @@ class Estimates:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inference(Estimates):
+class Inference(Goodness, Estimates):
     """A regression table: the attributes of `Estimates`, intercept first, and those of the whole fit.
 
     Attributes
@@ -129,16 +129,6 @@ class Inference(Estimates):
     cov: str
     rows: int
     dropped: int
-    log_likelihood: float
-    penalized_log_likelihood: float
-    aic: float
-    bic: float
-    r_squared: float
-    df: int
-    lr_statistic: float
-    lr_p_value: float
-    wald_statistic: float
-    wald_p_value: float
     _fit: Fitted = field(kw_only=True)
     _sandwich: Array = field(kw_only=True)
 
@@ -160,7 +150,10 @@ class Inference(Estimates):
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain lists and numbers, fit for JSON: what does not exist is None."""
-        whole = {name: _plain(getattr(self, name)) for name in ("rows", "dropped", *Goodness._fields)}
+        whole = {
+            name: _plain(getattr(self, name))
+            for name in ("rows", "dropped", *(each.name for each in fields(Goodness)))
+        }
         return {"loss": self._fit.loss.name, "cov": self.cov, **whole, **super().to_dict()}
 
     def _footer(self) -> list[str]:

@@ -7,7 +7,7 @@ turned; a grid that the caller gave is searched whole.
 
 from collections.abc import Callable, Iterator, Sequence
 
-from riskmin._threads import parallel_map
+from riskmin._threads import has_threads, parallel_map
 from riskmin.hypotheses import gram
 from riskmin.selection.trial import Trial
 
@@ -16,11 +16,14 @@ Runner = Callable[[list[Trial], bool, Callable[[int], None]], None]
 
 
 def waves(kernel_rows: Sequence[int]) -> Iterator[slice]:
-    """Group hypotheses whose kernel values fit the budget. One without a kernel, at 0 rows, is alone."""
-    first = held = 0
+    """Group hypotheses whose kernel values fit the budget. One without a kernel, at 0 rows, is alone.
+
+    With no threads to keep busy, as in a split of `assess`, each is alone, which holds the least memory.
+    """
+    first, held, budget = 0, 0, gram.KERNEL_MEMORY if has_threads() else 0
     for index, rows in enumerate(kernel_rows):
         size = 12 * rows**2
-        if index > first and (held + size > gram.KERNEL_MEMORY or not size or not held):
+        if index > first and (held + size > budget or not size or not held):
             yield slice(first, index)
             first, held = index, 0
         held += size

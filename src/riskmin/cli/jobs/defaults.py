@@ -9,11 +9,11 @@ EXACT_KERNEL_ROWS = 20_000
 # Kernel ridge multiplies by the whole matrix at each step, so that must fit in memory.
 EXACT_RIDGE_ROWS = 10_000
 EXACT_KERNEL_WORK = 2.4e11  # The rows squared, times the work for one kernel value.
-MOST_KERNEL_CLASSES, MOST_NYSTROEM_CLASSES = 30, 10
+MANY_CLASSES, MOST_KERNEL_CLASSES = 10, 30
 ANY_KERNEL_ROWS = 200_000
 NYSTROEM_RANK = 500
 # Beyond this, three folds score an alpha as surely as five, with half the rows to fit.
-FIVE_FOLD_ROWS = 200_000
+FIVE_FOLD_ROWS, FIVE_FOLD_ROWS_OF_MANY = 200_000, 5000
 ASSESSING_SECONDS = 180
 # The last resort for a table under this size, where one fit and a holdout's must end within five minutes.
 BOUNDED_ROWS, BOUNDED_COLUMNS, FITTING_SECONDS = 100_000, 100, 110
@@ -54,7 +54,7 @@ def default_hypotheses(size: Size, penalty: str, searching: bool) -> tuple[list[
         exact = max(exact, int(round((EXACT_KERNEL_WORK / (work + 50)) ** 0.5, -3)))
     if rows <= exact:
         return ["linear", "rbf"], []
-    if classes > MOST_NYSTROEM_CLASSES:
+    if classes > MANY_CLASSES:
         return linear_only(f"{classes} classes and over {exact:,} rows", "rbf")
     return ["linear", Nystroem("rbf", rank=NYSTROEM_RANK)], [
         f"With over {exact:,} rows the RBF kernel is approximated at rank {NYSTROEM_RANK}; "
@@ -64,7 +64,8 @@ def default_hypotheses(size: Size, penalty: str, searching: bool) -> tuple[list[
 
 def default_folds(size: Size) -> int:
     """Return five, or three for a large table, or what a few groups allow once a fifth is held out."""
-    return max(2, min(5 if size.rows <= FIVE_FOLD_ROWS else 3, 4 * size.groups // 5))
+    large = size.rows > (FIVE_FOLD_ROWS if size.classes <= MANY_CLASSES else FIVE_FOLD_ROWS_OF_MANY)
+    return max(2, min(3 if large else 5, 4 * size.groups // 5))
 
 
 def default_max_time(size: Size) -> float | None:
