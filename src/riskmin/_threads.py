@@ -8,7 +8,7 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from numbers import Integral
@@ -95,9 +95,9 @@ def thread_budget(n_jobs: int | None) -> Iterator[None]:
                 _set_blas_threads(_process.blas_threads)
 
 
-def has_threads() -> bool:
-    """Say whether a `parallel_map` from here could use more than one thread."""
-    return _budget.threads > 1 and not _budget.inside_map
+def free_threads() -> int:
+    """Return how many threads a `parallel_map` from here could use."""
+    return 1 if _budget.inside_map else _budget.threads
 
 
 def checkpoint() -> None:
@@ -114,8 +114,8 @@ def parallel_map(
     Pass `worthwhile=False` for tasks so small that threads would only contend for the interpreter.
     """
     tasks = list(items)
-    threads = min(_budget.threads, len(tasks))
-    if threads < 2 or not (worthwhile and has_threads()):
+    threads = min(free_threads(), len(tasks))
+    if threads < 2 or not worthwhile:
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     failures: dict[int, BaseException] = {}
@@ -147,6 +147,32 @@ def parallel_map(
     if failures:
         raise failures[min(failures)]
     return results
+
+
+def run_chains(chains: Sequence[Iterator[None]], *, worthwhile: bool = True) -> None:
+    """Exhaust each iterator. Its steps run in order, but on any thread, so that all threads end together."""
+    threads, lock = min(free_threads(), len(chains)) if worthwhile else 1, threading.Lock()
+    fresh, paused = list(reversed(chains)), list[tuple[int, Iterator[None]]]()
+
+    def next_chain(current: tuple[int, Iterator[None]] | None) -> tuple[int, Iterator[None]] | None:
+        """A thread keeps its chain, and its cache, until the last few: then the least advanced goes first."""
+        with lock:
+            if current and (threads == 1 or len(fresh) > 1):
+                return current
+            paused.extend([current] if current else [])
+            if fresh:
+                return 0, fresh.pop()
+            paused.sort(key=lambda each: -each[0])
+            return paused.pop() if paused else None
+
+    def work(_: int) -> None:
+        current = None
+        while current := next_chain(current):
+            checkpoint()
+            steps, chain = current
+            current = (steps + 1, chain) if next(chain, False) is None else None
+
+    parallel_map(work, range(threads))
 
 
 def slices(length: int, size: int) -> list[slice]:

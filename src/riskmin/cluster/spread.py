@@ -74,7 +74,8 @@ def _follow(tables: list[Any], path: _Path) -> tuple[Array, list[Array], bool]:
     learner = Learner(data, path.hypothesis, _shifted(path.settings, time.monotonic() - time.time()))
     trial = Trial(learner, 0, path.metrics, path.alphas, folds, path.keeps_path)
     trial.prepare()
-    trial.advance(path.lanes, len(path.alphas))
+    for piece in trial.pieces(trial.left):
+        trial.advance(path.lanes, piece)
     return trial.scores, trial.coefficients, trial.is_cheap
 
 

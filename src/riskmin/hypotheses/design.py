@@ -14,7 +14,7 @@ from scipy import sparse
 
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
-from riskmin.hypotheses.scaling import column_moments, row_pieces, shifted, typical_row
+from riskmin.hypotheses.scaling import column_moments, column_pieces, row_pieces, shifted, typical_row
 from riskmin.kernels.products import MOSTLY_ZERO
 
 
@@ -104,8 +104,15 @@ class DenseDesign(Design):
     def __init__(self, values: Array, intercept: bool) -> None:
         self.values, self.intercept = values, intercept
         self.shape, self.cost = (values.shape[0], values.shape[1]), values.size
+        self._single: Array | None = None
 
     def multiply(self, theta: Array) -> Array:
+        if (
+            self.cost > 1e5
+            and self.shape[0] < self.shape[1]
+            and 5 * len(used := used_rows(theta)) < len(theta)
+        ):
+            return np.asarray(self.values[:, used] @ theta[used])
         pieces = slices(self.shape[0], max(1024, 2**20 // self.shape[1]))
         if len(pieces) == 1:
             return np.asarray(self.values @ theta)
@@ -121,11 +128,12 @@ class DenseDesign(Design):
             return np.asarray((vector.T @ self.values).T)
         return sum_over(lambda rows: (vector[rows].T @ self.values[rows]).T, self.shape[0], size)
 
-    @cached_property
-    def _single(self) -> Array | None:
-        return (
-            self.values.astype(np.float32) if self.sizes.min() > 1e-30 and self.sizes.max() < 1e30 else None
-        )
+    def keep_single(self) -> None:
+        """Keep a float32 copy for `transposed_roughly`, unless the columns' sizes rule that out."""
+        if self._single is None and self.sizes.min() > 1e-30 and self.sizes.max() < 1e30:
+            single, pieces = np.empty_like(self.values, np.float32), column_pieces(self.values)
+            parallel_map(lambda piece: np.copyto(single[:, piece], self.values[:, piece]), pieces)
+            self._single = single
 
     def transposed_roughly(self, vector: Array) -> Array:
         size = np.abs(vector).max()
@@ -266,5 +274,8 @@ def design_of(X: Matrix, intercept: bool, center: Array | None = None) -> tuple[
     # Wide problems work on a few columns at a time, and tall ones on a few rows.
     dense = np.empty((rows, columns + 1), order="F" if columns > rows else "C")
     dense[:, 0] = intercept
-    parallel_map(lambda piece: np.subtract(X[piece], center, out=dense[piece, 1:]), row_pieces(X))
+    if columns > rows:
+        parallel_map(lambda at: np.subtract(X[:, at], center[at], out=dense[:, 1:][:, at]), column_pieces(X))
+    else:
+        parallel_map(lambda at: np.subtract(X[at], center, out=dense[at, 1:]), row_pieces(X))
     return DenseDesign(dense, intercept), center

@@ -39,12 +39,23 @@ def row_pieces(X: Array) -> list[slice]:
     return slices(len(X), max(128, 2**18 // X.shape[1]))
 
 
+def column_pieces(X: Array) -> list[slice]:
+    return slices(X.shape[1], max(128, 2**17 // len(X)))
+
+
 def column_moments(X: Matrix, weights: Array, center: Array | None = None) -> tuple[Array, Array]:
     """Return the weighted mean and mean square of each column of X − center."""
     shares = weights / weights.sum()
     if sparse.issparse(X):
         X = X if center is None else shifted(X, center)
         return X.T @ shares, sparse.csr_array((X.data * X.data, X.indices, X.indptr), X.shape).T @ shares
+
+    if center is None and X.flags.f_contiguous and X.shape[1] > len(X):
+        pieces = parallel_map(
+            lambda at: np.array([shares @ X[:, at], shares @ X[:, at] ** 2]), column_pieces(X)
+        )
+        means, squares = np.hstack(pieces)
+        return means, squares
 
     def add_up(rows: slice) -> Array:
         part = X[rows] if center is None else X[rows] - center

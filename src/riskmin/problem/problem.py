@@ -130,13 +130,15 @@ class Fit:
 class Stop(NamedTuple):
     """When a solver returns: at about this relative gap, at this `time.monotonic()`, or after so many steps.
 
-    `brief` asks it to give up early, because the fit is already good enough.
+    `brief` asks it to give up early, because the fit is already good enough. `unproven` says that no
+    certificate follows, so it is enough for the objective to be this near to the optimum.
     """
 
     tolerance: float
     deadline: float = math.inf
     most_steps: float = math.inf
     brief: bool = False
+    unproven: bool = False
 
     def expired(self, steps: int = 0) -> bool:
         checkpoint()

@@ -7,7 +7,7 @@ turned; a grid that the caller gave is searched whole.
 
 from collections.abc import Callable, Iterator, Sequence
 
-from riskmin._threads import has_threads, parallel_map
+from riskmin._threads import free_threads, run_chains
 from riskmin.hypotheses import gram
 from riskmin.selection.trial import Trial
 
@@ -18,12 +18,13 @@ Runner = Callable[[list[Trial], bool, Callable[[int], None]], None]
 def waves(kernel_rows: Sequence[int]) -> Iterator[slice]:
     """Group hypotheses whose kernel values fit the budget. One without a kernel, at 0 rows, is alone.
 
-    With no threads to keep busy, as in a split of `assess`, each is alone, which holds the least memory.
+    A group has at most one for each thread. That keeps them busy, and more would only hold memory.
     """
-    first, held, budget = 0, 0, gram.KERNEL_MEMORY if has_threads() else 0
+    first = held = 0
     for index, rows in enumerate(kernel_rows):
         size = 12 * rows**2
-        if index > first and (held + size > budget or not size or not held):
+        full = held + size > gram.KERNEL_MEMORY or index - first == free_threads()
+        if index > first and (full or not size or not held):
             yield slice(first, index)
             first, held = index, 0
         held += size
@@ -33,18 +34,24 @@ def waves(kernel_rows: Sequence[int]) -> Iterator[slice]:
 def run_here(wave: list[Trial], stops_early: bool, report: Callable[[int], None]) -> None:
     """The `Runner` on this process's threads."""
 
-    def advance(task: tuple[Trial, range, int]) -> None:
-        trial, lanes, count = task
-        trial.advance(lanes, count)
-        report(100 * count * len(lanes) // (len(trial.alphas) * (trial.scored + trial.keeps_path)))
+    def chain(trial: Trial, lanes: range, pieces: list[slice]) -> Iterator[None]:
+        for piece in pieces:
+            trial.advance(lanes, piece)
+            steps = (piece.stop - piece.start) * len(lanes)
+            report(100 * steps // (len(trial.alphas) * (trial.scored + trial.keeps_path)))
+            yield
 
     for trial in wave:
         trial.prepare()
     while counts := {
         trial: trial.stretch(stops_early and not trial.is_cheap) for trial in wave if trial.left
     }:
-        tasks = [(trial, lanes, count) for trial, count in counts.items() for lanes in trial.tasks()]
-        parallel_map(advance, tasks, worthwhile=any(trial.heavy for trial in counts))
+        chains = [
+            chain(trial, lanes, trial.pieces(count))
+            for trial, count in counts.items()
+            for lanes in trial.tasks()
+        ]
+        run_chains(chains, worthwhile=any(trial.heavy for trial in counts))
         for trial, count in counts.items():
             planned = len(trial.alphas)
             trial.close_stretch(count)

@@ -16,6 +16,7 @@ from riskmin.selection.scoring import Metrics, fold_scores
 from riskmin.solvers.whole import Whole
 
 _SCORES_AT_ONCE = 2**21
+_PIECE = 16  # A whole number of the stretches that a screened path takes.
 _LIGHT_LANES = 10  # Of a small problem, so many folds are scored in one go.
 
 
@@ -38,7 +39,7 @@ class Trial:
         self.learner, self.entry, self.metrics = learner, entry, metrics
         self.alphas, self.folds, self.keeps_path = alphas, folds, keeps_path
         data, space = learner.data, learner.representation.space
-        self.stop = Stop(10 * learner.settings.stop.tolerance, learner.settings.stop.deadline)
+        self.stop = Stop(10 * learner.settings.stop.tolerance, learner.settings.stop.deadline, unproven=True)
         self.template = learner.template(data.weights).at(float(alphas[-1]))
         self.scored = 1 if folds is None else len(folds)
         self.paths: dict[int, Lane] = {}
@@ -90,9 +91,17 @@ class Trial:
             range(each.start, each.stop) for each in groups
         ]
 
-    def advance(self, lanes: range, count: int) -> None:
-        """Take a group of lanes through the next `count` alphas."""
-        data, task, stretch = self.learner.data, self.learner.task, slice(self.done, self.done + count)
+    def pieces(self, count: int) -> list[slice]:
+        """Cut the next `count` alphas into pieces, between which a dear lane may change threads."""
+        # A design's path may be screened, and a pair of many is scored afterwards: both want long pieces.
+        least = 1 if isinstance(self.template.space, Gram) and self.learner.parts == 1 else _PIECE
+        size = least * -(-count // (5 * least)) if self.heavy and not self.is_cheap else count
+        end = self.done + count
+        return [slice(start, min(start + size, end)) for start in range(self.done, end, size)]
+
+    def advance(self, lanes: range, stretch: slice) -> None:
+        """Take a group of lanes through their next alphas."""
+        data, task = self.learner.data, self.learner.task
         alphas, out = self.alphas[stretch], self.scores[:, stretch]
         if lanes.start == self.scored:
             self.coefficients.append(np.stack(self._all_rows(alphas), axis=1))
@@ -102,13 +111,13 @@ class Trial:
         else:
             held_out = [self.folds[lane][1] for lane in lanes]
             rows, starts = np.concatenate(held_out), np.cumsum([0, *map(len, held_out[:-1])])
-            for piece in slices(count, _SCORES_AT_ONCE // (len(rows) * self.learner.outputs)):
+            for piece in slices(len(alphas), _SCORES_AT_ONCE // (len(rows) * self.learner.outputs)):
                 raw = np.concatenate(
                     [self._lane(lane).scores(alphas[piece], self.stop) for lane in lanes], axis=1
                 )
                 scores = fold_scores(task, self.metrics, data.y[rows], raw, data.weights[rows], starts)
                 out[:, piece, lanes.start : lanes.stop] = scores
-        if count == self.left:
+        if stretch.stop == len(self.alphas):
             for lane in lanes:
                 self.paths.pop(lane, None)
 

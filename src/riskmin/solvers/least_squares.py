@@ -48,7 +48,7 @@ def narrow_path(sums: Sums, strengths: Strengths, alphas: Array, start: Array, s
     return np.column_stack([sums.anchor + mean - slopes @ means, slopes])
 
 
-class WidePath:
+class WideLasso:
     """The path of a dense design with more columns than can all be multiplied together."""
 
     def __init__(self, design: Design, y: Array, weights: Array, strengths: Strengths) -> None:

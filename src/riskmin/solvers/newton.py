@@ -50,6 +50,7 @@ class _Run:
         self.sizes = self.design.sizes.repeat(problem.outputs)
         self.shape = (self.design.shape[1], *problem.y.shape[1:])
         self.exact = self.box is not None or stop.tolerance < 1e-9
+        self.rough = stop.unproven and not self.exact
         size, product, forming = len(self.sizes), self.design.cost * problem.outputs, problem.hessian_cost
         # A Hessian is worth so many products. With many classes, conjugate gradients are hard to beat.
         small, worth = (300, 4000) if self.exact else (300, 300) if problem.outputs == 1 else (100, 60)
@@ -87,6 +88,7 @@ class _Run:
         )
         # Under a ridge the gap is quadratic in the error, so an exact solve waits for a negligible step too.
         ready = self.stop.tolerance > 1e-12 or self.box is not None or self.last_gain <= self.wanted
+        ready &= self.last_step is not None or not self.rough  # A new alpha all but always takes a step.
         return None if self.sparse and ready and self.gap(model, typical) <= self.wanted else model
 
     def gradient(self, local: Local) -> Array:
@@ -184,7 +186,9 @@ class _Run:
     def is_last(self, trial: Trial, gain: float) -> bool:
         """Whether too little is left after a step that promised this gain."""
         left = gain * max(1, trial.length)
-        if self.sparse and self.box is None:
+        if self.sparse and self.rough:
+            left *= 0.1 if trial.length == 1 else 1  # Its Hessian is fresh, so a full step leaves far less.
+        elif self.sparse and self.box is None:
             left /= self.stop.tolerance + 1e-300  # The gap under L1 is about the root of the gain.
         elif not self.exact and trial.length == 1:
             left = gain_left(gain, self.last_gain)

@@ -7,7 +7,7 @@ from riskmin.hypotheses.design import DenseDesign, Design
 from riskmin.losses import Squared
 from riskmin.problem import Problem
 from riskmin.solvers.least_squares import Sums
-from riskmin.solvers.paths import DualPath, Path, ScreenedPath, SquaresPath, WarmPath
+from riskmin.solvers.paths import DualPath, Path, ScreenedPath, SquaresPath, WarmPath, WideSquaresPath
 from riskmin.solvers.smo import precision_for, smo
 from riskmin.solvers.table import choose
 
@@ -34,12 +34,15 @@ class Whole:
                 self.sums = Sums.of(space, problem.y, problem.weights, anchor)
             else:
                 self.wide = isinstance(space, DenseDesign) and _support_stays_small(problem)
+        lassoed = 0 if problem.strengths is None else np.count_nonzero(problem.strengths.l1)
+        self.screened = lassoed > max(1000, 0.9 * width)
+        if isinstance(space, DenseDesign) and (self.wide or self.screened) and self.sums is None:
+            space.keep_single()
 
-    def _sums_for(self, fold: Problem, held_out: Array, part: Design) -> Sums | None:
+    def _sums_for(self, fold: Problem, held_out: Array, part: Design) -> Sums:
         """Return a fold's sums, by subtraction if it lacks just the held-out rows."""
         whole, total = self.problem, self.sums
-        if total is None:
-            return None
+        assert total is not None
         ratio = fold.total_weight / whole.total_weight
         missing = whole.weights - fold.weights * ratio
         missing[held_out] -= whole.weights[held_out]
@@ -55,9 +58,9 @@ class Whole:
         """Return the path of a problem that differs from the whole only in its weights and strengths."""
         if self.dual:
             return DualPath(fold, held_out, keep)
-        if self.wide or self.sums is not None:
+        if self.wide:
+            return WideSquaresPath(fold, held_out)
+        if self.sums is not None:
             part = fold.design.take(held_out)
             return SquaresPath(fold, part, self._sums_for(fold, held_out, part))
-        lassoed = 0 if fold.strengths is None else np.count_nonzero(fold.strengths.l1)
-        screened = lassoed > max(1000, 0.9 * fold.space.shape[1])
-        return (ScreenedPath if screened else WarmPath)(fold, held_out, keep)
+        return (ScreenedPath if self.screened else WarmPath)(fold, held_out, keep)
