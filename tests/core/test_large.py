@@ -152,3 +152,21 @@ def test_a_screened_path_passes_through_the_single_fits(loss):
     for index in (7, 13, 19):
         single = estimator(loss, alpha=tuned.alphas_[index], **shared).fit(X, y)
         assert_allclose(tuned.coef_path_[index], np.ravel(single.coef_), atol=2e-3)
+
+
+@pytest.mark.parametrize("memory", [2**30, 2**19], ids=["roomy", "tight"])
+@pytest.mark.parametrize("loss", ["hinge", "epsilon_insensitive", "huber"])
+def test_the_ways_of_a_long_kernel_matrix_change_nothing(loss, memory, monkeypatch):
+    X, y, weights = sample(loss, 900)
+    expected = estimator(loss, hypothesis="rbf", tol=1e-9).fit(X, y, weights)
+    monkeypatch.setattr("riskmin.solvers.row_cache.LONG_ROWS", 0)
+    monkeypatch.setattr("riskmin.hypotheses.gram._MIRRORED_ROWS", 1)
+    monkeypatch.setattr("riskmin.hypotheses.gram.KERNEL_MEMORY", memory)
+    monkeypatch.setattr("riskmin.kernels.tiles._SIDE", 128)
+    monkeypatch.setattr("riskmin.solvers.certified.polishing_is_cheap", lambda problem: False)
+    model = estimator(loss, hypothesis="rbf").fit(X, y, weights)
+    found = model.certificate_
+    assert found.status == "optimal" and found.dual <= expected.certificate_.primal <= found.primal * (
+        1 + 1e-8
+    )
+    assert_allclose(scores(model, X), scores(expected, X), atol=0.1)

@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 from riskmin._jit import jit
 from riskmin._types import Array
 
-CONVERGED, NEEDS_ROWS, NEEDS_UPDATE, OUT_OF_BUDGET, STALLED = range(5)
-_LONG_ROWS = 8000  # From this length on, the caller updates the scores, since it can use threads.
+CONVERGED, NEEDS_ROWS, NEEDS_UPDATE, NEEDS_BLOCK, OUT_OF_BUDGET, STALLED = range(6)
+LONG_ROWS = 8000  # From this length on, the caller updates the scores, since it can use threads.
 LARGEST_BLOCK = 2047  # A position within a block, and the stand-in for the intercept, fit in 11 bits.
 
 _REDUCTION = 0.15  # Solving a block further is wasted, since the rows outside it will shift its optimum.
@@ -285,6 +285,27 @@ def _solve_block(
 
 
 @jit()
+def _work(steps: int, count: int, length: int) -> float:
+    return 2.0 * steps * (count + 100) + (0.05 * min(count, 2 * steps) + 30.0) * length
+
+
+@jit()
+def solve_whole(
+    dual: Dual,
+    rows: Rows,
+    beta: Array,
+    scores: Array,
+    changes: Array,
+    intercept: float,
+    most: float,
+    length: int,
+) -> tuple[int, float]:
+    """Run one round on a block, cut from a problem with rows of this `length`. Returns steps and work."""
+    steps = _solve_block(dual, rows, rows.slot, beta, scores, changes, intercept, most)
+    return steps, _work(steps, beta.size, length)
+
+
+@jit()
 def rescale(unit: Dual, dual: Dual, alpha: float, growth: float, beta: Array, scores: Array) -> None:
     """Write the problem at `alpha` into `dual`, and move β and Kβ into its box, `growth` times the last.
 
@@ -337,13 +358,15 @@ def advance(
     block: Array,
     changes: Array,
     pending: int,
+    only_chooses: bool,
     tolerance: float,
     budget: float,
     most_steps: float,
 ) -> tuple[int, int, float, float, float, int]:
     """Run rounds until the relative gap is within `tolerance`, or something else ends them.
 
-    `changes` gets the last block's steps. `pending` is the size of a block that waited for rows.
+    `changes` gets the last block's steps. `pending` is the size of a block that waited for rows. If it
+    `only_chooses` a block, the caller takes that to `solve_whole`.
     Returns why it ended, the size of the last block, the intercept, the relative gap, the work done in
     kernel values touched, and the steps.
     """
@@ -365,6 +388,8 @@ def advance(
             count = _choose(
                 dual, (rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block
             )
+        if only_chooses:
+            return NEEDS_BLOCK, count, intercept, gap, work, total
         rows.clock[0] += 1
         missing = False
         for i in block[:count]:
@@ -377,7 +402,7 @@ def advance(
         total += steps
         if steps == 0:
             return STALLED, 0, intercept, gap, work, total
-        work += 2.0 * steps * (count + 100) + (0.05 * min(count, 2 * steps) + 30.0) * scores.size
-        if scores.size >= _LONG_ROWS:
+        work += _work(steps, count, scores.size)
+        if scores.size >= LONG_ROWS:
             return NEEDS_UPDATE, count, intercept, gap, work, total
         add_rows(rows, block[:count], changes, scores, 0 * count)  # A literal would compile it again.

@@ -9,10 +9,11 @@ from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.hypotheses.design import used_rows
 from riskmin.kernels import BaseKernel, Points
-from riskmin.kernels.tiles import kernel_matrix, kernel_product
+from riskmin.kernels.tiles import kernel_matrix, kernel_product, own_product
 
 KERNEL_MEMORY = 2**30  # Bytes of kernel values that a fit or a search keeps; the rest is recomputed.
 _CHECKED_ROWS = 3000
+_MIRRORED_ROWS = 2000  # From so many support vectors on, it pays to use their own matrix's symmetry.
 
 
 class Gram:
@@ -74,7 +75,13 @@ class Gram:
         """Return K·beta from float64 kernel values."""
         if self.stored is None or self.stored.dtype != np.float64:
             used = used_rows(beta)
-            return kernel_product(self.kernel, self.points, self.points.take(used), beta[used])
+            support, out = self.points.take(used), np.empty(beta.shape)
+            if len(used) < _MIRRORED_ROWS or beta.ndim > 1 or not self.kernel.shift_invariant:
+                return kernel_product(self.kernel, self.points, support, beta[used])
+            others = np.setdiff1d(np.arange(len(beta)), used, assume_unique=True)
+            out[used] = own_product(self.kernel, support, beta[used])
+            out[others] = kernel_product(self.kernel, self.points.take(others), support, beta[used])
+            return out
         if beta.ndim > 1:
             return np.asarray(self.stored @ beta)
         from riskmin._loops.symmetric import symmetric_product

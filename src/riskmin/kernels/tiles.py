@@ -28,6 +28,26 @@ def kernel_product(kernel: BaseKernel, left: Points, right: Points, coefficients
     return out
 
 
+def own_product(kernel: BaseKernel, points: Points, coefficients: Array) -> Array:
+    """Return k(points, points) @ coefficients, computing one triangle of tiles."""
+    pieces = points.pieces(_SIDE)
+
+    def add_up(last: int) -> Array:
+        (rows, own), out = pieces[last], np.zeros((pieces[last][0].stop, *coefficients.shape[1:]))
+        for columns, others in pieces[: last + 1]:
+            checkpoint()
+            tile = kernel.tile(own, others)
+            out[rows] += tile @ coefficients[columns]
+            if others is not own:
+                out[columns] += tile.T @ coefficients[rows]
+        return out
+
+    total, *rest = parallel_map(add_up, reversed(range(len(pieces))))
+    for part in rest:
+        total[: len(part)] += part
+    return total
+
+
 def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots: Array) -> None:
     """Write k(left, right) to the rows `slots` of `out`."""
     if len(right.tags) <= 4 * _SIDE and (np.diff(slots) == 1).all():  # Short rows in one block need no copy.

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from riskmin._loops.block_smo import LARGEST_BLOCK, Rows, add_rows
+from riskmin._loops.block_smo import LARGEST_BLOCK, LONG_ROWS, Rows, add_rows
 from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
 from riskmin.hypotheses.gram import Gram
-from riskmin.kernels.tiles import fill_rows
+from riskmin.kernels import RBF
+from riskmin.kernels.tiles import fill_rows, kernel_matrix
 
 
 class RowCache:
@@ -29,16 +30,28 @@ class RowCache:
         self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
         self.seen, self.filled, self.opened = np.zeros(count, bool), 0, 2**24 // count
         self.largest_block = min(LARGEST_BLOCK - 32, len(values) + 16 * (len(values) == count))
+        # A block's entries lie far apart in long rows. A cheap kernel is quicker than fetching them.
+        points = self.points.values
+        cheap = isinstance(gram.kernel, RBF) and isinstance(points, np.ndarray) and points.shape[1] <= 150
+        self.computes_blocks = cheap and count >= LONG_ROWS and values is not gram.stored
+
+    def block(self, members: Array) -> Rows:
+        """Return the matrix of some rows among themselves, and count their whole rows as used."""
+        values, slots, last_used, clock = self.rows
+        held, self.opened = slots[members], max(self.opened, 2 * len(members))
+        last_used[held[held >= 0]] = clock[0] + 1  # The time of the `load` that follows.
+        matrix = kernel_matrix(self.gram.kernel, self.points.take(members), values.dtype.type)
+        return Rows(matrix, np.arange(len(members)), last_used, clock)
 
     def load(self, wanted: Array) -> None:
         """Make sure that these rows are at hand, in place of those unused for longest."""
         values, slots, last_used, clock = self.rows
         held = slots[wanted]
         missing = wanted[held < 0]
-        if len(missing) == 0:
-            return
         clock += 1
         last_used[held[held >= 0]] = clock[0]
+        if len(missing) == 0:
+            return
         freed = self._make_room(missing, len(wanted))
         fill_rows(self.gram.kernel, self.points.take(missing), self.points, values, freed)
         self.owners[freed], slots[missing], last_used[freed] = missing, freed, clock[0]

@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin._loops.active_set import box_step
-from riskmin._loops.block_smo import CONVERGED, NEEDS_ROWS, NEEDS_UPDATE, STALLED, Dual, advance, rescale
+from riskmin._loops.block_smo import (
+    CONVERGED,
+    NEEDS_BLOCK,
+    NEEDS_ROWS,
+    NEEDS_UPDATE,
+    STALLED,
+    Dual,
+    advance,
+    rescale,
+    solve_whole,
+)
 from riskmin._types import Array
 from riskmin.problem import Fit, Problem, Stop
 from riskmin.solvers.row_cache import RowCache
@@ -104,9 +114,22 @@ class Smo:
         while True:
             budget = min(self.price - self.spent, _WORK_BETWEEN_CHECKS)
             limits = (0.9 * stop.tolerance, budget, float(stop.most_steps - self.steps))
-            ending = advance(self.dual, cache.rows, self.beta, self.scores, block, changes, pending, *limits)
+            ending = advance(
+                self.dual,
+                cache.rows,
+                self.beta,
+                self.scores,
+                block,
+                changes,
+                pending,
+                cache.computes_blocks,
+                *limits,
+            )
             status, pending, self.intercept, gap, work, steps = ending
-            if status == NEEDS_UPDATE:
+            if status == NEEDS_BLOCK:
+                steps, work = self._solve_apart(cache, block[:pending], limits[2])
+                status, pending = NEEDS_UPDATE if steps else STALLED, 0
+            elif status == NEEDS_UPDATE:
                 cache.add(block[:pending], changes, self.scores)
                 pending = 0
             self.spent, self.steps = self.spent + work, self.steps + steps
@@ -122,6 +145,25 @@ class Smo:
                     return gap
                 if work >= _WORK_BETWEEN_CHECKS:  # Time to see whether it still gains anything.
                     return gap
+
+    def _solve_apart(self, cache: RowCache, block: Array, most_steps: float) -> tuple[int, float]:
+        """Solve a block on a matrix of its own, and then fetch only the rows that moved."""
+        own = Dual._make((*(part[block] for part in self.dual[:5]), np.arange(len(block)), *self.dual[6:]))
+        beta, changes = self.beta[block], np.zeros(len(block))
+        spent = solve_whole(
+            own,
+            cache.block(block),
+            beta,
+            self.scores[block],
+            changes,
+            self.intercept,
+            most_steps,
+            len(self.beta),
+        )
+        self.beta[block], moved = beta, np.flatnonzero(changes)
+        cache.load(block[moved])
+        cache.add(block[moved], changes[moved], self.scores)
+        return spent
 
     def _free(self) -> Array:
         dual, beta = self.dual, self.beta
