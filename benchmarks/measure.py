@@ -1,6 +1,5 @@
 """Time one side of one workload in this process, and print the result as JSON. `run.py` calls it."""
 
-import hashlib
 import json
 import statistics
 import sys
@@ -29,26 +28,41 @@ def measure(number, side, folder, jobs):
         result = job()
         seconds.append(time.perf_counter() - start)
     report = {"seconds": statistics.median(seconds), "error": result.error()}
-    if side == "riskmin" and number in (1, 3, 8):
-        report["digest"] = hashlib.sha256(
-            np.ascontiguousarray(result.model.predictor_.coefficients)
-        ).hexdigest()
     if side == "riskmin" and number in (3, 4, 7):
         report["operations"] = kernel_operations(number, result.model)
     return report
 
 
-def gemm_rate(threads):
-    """Return the float64 operations a second of a large matrix product."""
+def in_turns(jobs, repeats):
+    """Return each job's median time and last result. They take turns, since a machine's speed drifts."""
+    seconds, results = [[] for _ in jobs], [job() for job in jobs]
+    for _ in range(repeats):
+        for times, job in zip(seconds, jobs, strict=True):
+            start = time.perf_counter()
+            job()
+            times.append(time.perf_counter() - start)
+    return [statistics.median(times) for times in seconds], results
+
+
+def thread_gain(number, folder):
+    """Return the speed-up from a second thread, and whether the fit is the same to the last bit."""
+    jobs = [WORKLOADS[number].prepare(folder, "riskmin", threads) for threads in (1, 2)]
+    (one, two), results = in_turns(jobs, 15 if number == 8 else 5)  # The short job is the noisy one.
+    fits = (result.model.predictor_.coefficients for result in results)
+    return one / two, np.array_equal(*fits) and results[0].error() == results[1].error()
+
+
+def gemm_rates():
+    """Return the float64 operations a second of a large matrix product, on one thread and on two."""
     from threadpoolctl import threadpool_limits
 
-    matrix, seconds = np.random.default_rng(0).random((3000, 3000)), []
-    with threadpool_limits(threads):
-        for _ in range(3):
-            start = time.perf_counter()
+    matrix = np.random.default_rng(0).random((3000, 3000))
+
+    def product(threads):
+        with threadpool_limits(threads):
             matrix @ matrix
-            seconds.append(time.perf_counter() - start)
-    return 2 * 3000**3 / statistics.median(seconds)
+
+    return [2 * 3000**3 / seconds for seconds in in_turns([lambda: product(1), lambda: product(2)], 3)[0]]
 
 
 if __name__ == "__main__":

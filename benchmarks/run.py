@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measure import gemm_rate
+from measure import gemm_rates, thread_gain
 from workloads import WORKLOADS
 
 HERE = Path(__file__).parent
@@ -56,20 +56,15 @@ def main():
             flush=True,
         )
 
-    one, two = gemm_rate(1), gemm_rate(2)
+    one, two = gemm_rates()
     print(f"\nFloat64 GEMM: {two / 1e9:.0f} GFLOP/s on two threads, {two / one:.2f}× one thread.")
     for number, ours in results.items():
         if "operations" in ours:
             print(f"Workload {number}: {ours['operations'] / ours['seconds'] / two:.0%} of the GEMM rate.")
-        if "digest" in ours:
-            alone = measured(sys.executable, number, "riskmin", options.data, jobs=1)
-            gain = alone["seconds"] / ours["seconds"]
-            same = (
-                "the same"
-                if (alone["digest"], alone["error"]) == (ours["digest"], ours["error"])
-                else "ANOTHER"
-            )
-            print(f"Workload {number}: two threads {gain:.2f}× ({gain * one / two:.0%} of GEMM), {same} fit.")
+        if number in (1, 3, 8):
+            gain, same = thread_gain(number, options.data)
+            fit = "the same" if same else "ANOTHER"
+            print(f"Workload {number}: two threads {gain:.2f}× ({gain * one / two:.0%} of GEMM), {fit} fit.")
     return 0 if all_met else 1
 
 

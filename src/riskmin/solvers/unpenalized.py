@@ -11,7 +11,7 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from riskmin._types import Array
-from riskmin.hypotheses.design import DenseDesign
+from riskmin.hypotheses.design import DenseDesign, Design
 from riskmin.hypotheses.rank import column_norms, row_space, triangle
 from riskmin.losses import Squared
 from riskmin.penalties import Strengths
@@ -61,10 +61,26 @@ def _iterative_least_squares(problem: Problem, means: Array, stop: Stop) -> Fit:
     return Fit(theta, design.multiply(theta))
 
 
+def _sample_has_full_rank(design: Design, weights: Array) -> bool:
+    """Whether a few rows of a tall design are well conditioned already. More rows can only add to that."""
+    rows, width = design.shape
+    if rows < 200 * width or not isinstance(design, DenseDesign):
+        return False
+    some = slice(None, None, rows // (50 * width))
+    gram, norms = design.take(some).gram(weights[some]), np.sqrt(design.moments(weights)[1] * weights.sum())
+    used = slice(int(not design.intercept), None)
+    return bool(
+        norms[used].all()
+        and np.linalg.eigvalsh(gram[used, used] / np.outer(norms[used], norms[used]))[0] > 1e-8 * width
+    )
+
+
 def unpenalized(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
     if not problem.is_unpenalized:  # A path that only ends at alpha = 0.
         return solver(problem, start, stop)
     design, weights = problem.design, problem.weights
+    if _sample_has_full_rank(design, weights):
+        return solver(problem, start, stop)
     rows, width = design.shape
     means = design.moments(weights)[0][1:] * design.intercept
     if width <= min(rows, _WIDEST):
