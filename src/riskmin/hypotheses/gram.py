@@ -75,10 +75,10 @@ class Gram:
         """Return K·beta from float64 kernel values."""
         if self.stored is None or self.stored.dtype != np.float64:
             used = used_rows(beta)
-            support, out = self.points.take(used), np.empty(beta.shape)
+            support = self.points.take(used)
             if len(used) < _MIRRORED_ROWS or beta.ndim > 1 or not self.kernel.shift_invariant:
                 return kernel_product(self.kernel, self.points, support, beta[used])
-            others = np.setdiff1d(np.arange(len(beta)), used, assume_unique=True)
+            others, out = np.flatnonzero(beta == 0), np.empty(len(beta))
             out[used] = own_product(self.kernel, support, beta[used])
             out[others] = kernel_product(self.kernel, self.points.take(others), support, beta[used])
             return out

@@ -17,6 +17,7 @@ from riskmin.hypotheses.predictor import KernelBasis, Predictor
 from riskmin.hypotheses.scaling import Scaling, column_moments, spreads, typical_row
 from riskmin.hypotheses.spline import Spline, SplineBasis, spline_basis
 from riskmin.kernels import BaseKernel, Points, Polynomial, Precomputed
+from riskmin.kernels.products import as_dense
 from riskmin.penalties import ElasticNet, Penalty, Roughness, Strengths
 
 # A subproblem's coefficients, and the rows that it was solved on if not all.
@@ -161,8 +162,7 @@ def represent(
     if isinstance(hypothesis, Linear):
         scales = None if standardize else np.ones(X.shape[1])
         if isinstance(penalty, Roughness):
-            ranges = X.max(axis=0) - X.min(axis=0)
-            ranges = ranges.toarray().ravel() if sparse.issparse(X) else ranges
+            ranges = as_dense(X.max(axis=0) - X.min(axis=0)).ravel()
             scales = np.where(ranges > 0, ranges, 1.0)
         return Columns(hypothesis, *design_of(X, intercept), penalty, scales)
     if isinstance(hypothesis, Spline):

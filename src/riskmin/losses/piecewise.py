@@ -58,10 +58,12 @@ class Box(NamedTuple):
             kinks, jumps = residuals, weights * (self.high - self.low)
         if jumps.min() == 0:
             kinks, jumps = kinks[jumps > 0], jumps[jumps > 0]
-        # Equal jumps need no order of their own, and sorting alone is several times quicker.
-        order = slice(None) if jumps.min() == jumps.max() else np.argsort(kinks)
-        kinks = np.sort(kinks) if isinstance(order, slice) else kinks[order]
-        climbed, needed = np.cumsum(jumps[order]), -(weights @ self.low)
+        if jumps.min() == jumps.max():  # They need no order, and sorting alone is several times quicker.
+            kinks = np.sort(kinks)
+        else:
+            order = np.argsort(kinks)
+            kinks, jumps = kinks[order], jumps[order]
+        climbed, needed = np.cumsum(jumps), -(weights @ self.low)
         ends = np.searchsorted(climbed, [needed * (1 - 1e-11), needed * (1 + 1e-11)])
         return float(kinks[np.minimum(ends, len(kinks) - 1)].mean())
 

@@ -19,9 +19,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from riskmin._names import check_number
-from riskmin._types import Array
 from riskmin.assessment.models import reach
 from riskmin.errors import RiskminError
+from riskmin.kernels.products import as_dense
 from riskmin.theory.bounds import Bound
 
 
@@ -70,8 +70,7 @@ def margin_bound(model: Any, X: Any, y: Any, delta: float = 0.05) -> Bound:
 
 def _norm_and_trace(predictor: Any, X: Any) -> tuple[float, float]:
     """Return ‖f‖ and Σ k(xᵢ, xᵢ). A linear model is measured in the caller's own units."""
-    stored, basis = predictor.coefficients, predictor.basis
-    coefficients: Array = stored.toarray() if sparse.issparse(stored) else stored
+    coefficients, basis = as_dense(predictor.coefficients), predictor.basis
     if basis is None:
         values = X.data if sparse.issparse(X) else X
         return float(np.linalg.norm(coefficients)), float(np.sum(values * values))
