@@ -1,6 +1,6 @@
 """The value, slope and curvature of the commonest likelihoods, in one pass that vectorizes.
 
-A call to the C library would not, so exp and log are series here, exact to rounding. See `exponential`.
+A call to the C library would not, so exp and log are series here, exact to rounding. See `lanes`.
 """
 
 import numpy as np

@@ -92,7 +92,7 @@ def _exact_step(
     for a in range(count):
         change, row = own[1, a] - beta[free[a]], rows[slots[free[a]]]
         beta[free[a]] = own[1, a]
-        for j in range(residuals.size):
+        for j in range(beta.size):
             residuals[j] -= change * row[j]
 
 

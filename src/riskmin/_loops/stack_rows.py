@@ -1,38 +1,35 @@
 """The data of a `problem.stack.Stack`, cut to a subproblem's `span`, and the sums that grade its solutions.
 
 A source is (values, tags, degree, gamma, coef0). If the degree is STORED, the values are the matrix. Else
-they are the points, transposed and padded to a multiple of four columns, of a Gaussian or polynomial kernel.
+they are the points, transposed, of a Gaussian or polynomial kernel. Those, the tags, and every row that is
+filled have `SPARE` more entries, so that the last lanes need no care.
 """
 
 import numpy as np
 
 from riskmin._jit import jit
-from riskmin._loops.exponential import _gaussian_row
+from riskmin._loops.lanes import LANE_BYTES, _gaussian, _load, _multiply_add, _store, _zeros
 from riskmin._types import Array
 
 STORED, GAUSSIAN = -2, -1
+SPARE = LANE_BYTES // 8
 Source = tuple[Array, Array, int, float, float]
 
 
 @jit(allocates=False)
-def _fill_run(source: Source, i: int, first: int, out: Array) -> None:
+def _fill_run(source: Source, i: int, first: int, count: int, out: Array) -> None:
     values, tags, degree, gamma, coef0 = source
     if degree == STORED:
         row = values[i, first:]
-        for j in range(out.size):
+        for j in range(count):
             out[j] = row[j]
         return
-    for j in range(out.size):
-        out[j] = 0.0
-    for k in range(0, len(values), 4):
-        a, b, c, d = values[k, first:], values[k + 1, first:], values[k + 2, first:], values[k + 3, first:]
-        own_a, own_b, own_c, own_d = values[k, i], values[k + 1, i], values[k + 2, i], values[k + 3, i]
-        for j in range(out.size):
-            out[j] = out[j] + own_a * a[j] + own_b * b[j] + own_c * c[j] + own_d * d[j]
-    if degree == GAUSSIAN:
-        _gaussian_row(out, tags[i], tags[first:])
-        return
-    for j in range(out.size):
+    for j in range(0, count, SPARE):
+        total = _zeros(out)
+        for k in range(len(values)):
+            total = _multiply_add(values[k, i], _load(values[k], first + j), total)
+        _store(out, j, _gaussian(total, tags[i], _load(tags, first + j)) if degree == GAUSSIAN else total)
+    for j in range(0 if degree == GAUSSIAN else count):
         base, power = gamma * out[j] + coef0, 1.0
         for _ in range(degree):
             power *= base
@@ -44,8 +41,8 @@ def _fill_row(source: Source, span: Array, k: int, out: Array) -> None:
     """Write the k-th row of a subproblem's matrix."""
     split = span[1] - span[0]
     i = span[0] + k if k < split else span[2] + k - split
-    _fill_run(source, i, span[0], out[:split])
-    _fill_run(source, i, span[2], out[split : split + span[3] - span[2]])
+    _fill_run(source, i, span[0], split, out)
+    _fill_run(source, i, span[2], span[3] - span[2], out[split:])
 
 
 @jit(allocates=False)
@@ -95,15 +92,15 @@ def grade_each(
     products = beta
     for p in range(len(spans)):
         own = beta[starts[p] : starts[p + 1]]
-        work = np.empty((5, own.size))
-        box, row, products = work[:3], work[3], work[4]
+        work = np.empty((5, own.size + SPARE))
+        box, row, products = work[:3], work[3], work[4, : own.size]
         for j in range(own.size):
             products[j] = 0.0
         for k in range(own.size):
             if own[k] != 0.0:
                 _fill_row(source, spans[p], k, row)
                 factor = own[k]
-                for j in range(row.size):
+                for j in range(own.size):
                     products[j] += factor * row[j]
         _fill_box(boxes, spans[p], box)
         _add_up(box, epsilon, own, products, intercepts[p], sums[p])

@@ -63,13 +63,17 @@ class Gram:
         part.semidefinite, part.assumes = self.semidefinite, self.assumes
         return part
 
+    def points_in(self, dtype: type) -> Points:
+        """Return the points from which kernel values of this precision are quickest to compute."""
+        return self.kernel.single(self.points) if dtype == np.float32 else self.points
+
     def fits(self, dtype: type) -> bool:
         return bool(self.shape[0] ** 2 * np.dtype(dtype).itemsize <= self.memory)
 
     def store(self, dtype: type) -> None:
         """Keep the whole matrix, in at least this precision, if the budget allows."""
         if self.fits(dtype) and (self.stored is None or self.stored.itemsize < np.dtype(dtype).itemsize):
-            self.stored = kernel_matrix(self.kernel, self.points, dtype)
+            self.stored = kernel_matrix(self.kernel, self.points_in(dtype), dtype)
 
     def product(self, beta: Array) -> Array:
         """Return K·beta from float64 kernel values."""

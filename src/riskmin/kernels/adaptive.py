@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from riskmin._types import Array, Matrix
-from riskmin.kernels.functions import FEW_POINTS, BaseKernel, Points
+from riskmin.kernels.functions import FEW_POINTS, BaseKernel
+from riskmin.kernels.points import Points
 from riskmin.kernels.products import as_dense
 
 ASSUMES = "the learned kernel, whose weights are not themselves proven best"
@@ -77,12 +78,12 @@ def similarities(
 ) -> tuple[Array, Array]:
     """Return shape(distance) and exp(−distance) between points, laid out as `_loops.distances` has them."""
     from riskmin._loops.distances import negative_distances
-    from riskmin._loops.exponential import gaussian_double, gaussian_single
+    from riskmin._loops.gaussian import gaussian_of_products
 
     tile = np.empty((left.shape[1], right.shape[1]), left.dtype)
     negative_distances(left, right, numbers, smooth, lower, tile)
     growth, zeros = 1 - tile if smooth else None, np.zeros(max(tile.shape), tile.dtype)
-    (gaussian_single if tile.dtype == np.float32 else gaussian_double)(tile, zeros, zeros)
+    gaussian_of_products(tile, zeros, zeros)
     return tile if growth is None else np.multiply(growth, tile, out=growth), tile
 
 

@@ -3,53 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from riskmin._names import check_count, check_number
-from riskmin._threads import slices
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
-from riskmin.kernels.products import Forms, as_dense, distances, inner_products, squared_norms
+from riskmin.kernels.points import Points
+from riskmin.kernels.products import WIDEST_DENSE_TILE, as_dense, distances, squared_norms
 
 FAR = 1e4  # So far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
 FEW_POINTS = 32  # NumPy predicts so few rows in less time than Numba takes to load.
-
-
-class Points:
-    """Rows as a kernel wants them, with one number of its own for each."""
-
-    def __init__(self, values: Matrix, tags: Array) -> None:
-        self.values, self.tags = values, tags
-        self._forms: Forms | None = None
-        self._pieces: dict[int, list[tuple[slice, Points]]] = {}
-
-    @cached_property
-    def reach(self) -> float:
-        """The largest tag."""
-        return float(self.tags.max())
-
-    def take(self, rows: Array | slice) -> "Points":
-        quick = isinstance(rows, np.ndarray) and isinstance(self.values, np.ndarray)
-        values = self.values.take(rows, axis=0) if quick else self.values[rows]
-        return Points(values, np.ascontiguousarray(self.tags[rows]))
-
-    def pieces(self, size: int) -> list[tuple[slice, "Points"]]:
-        """Return the points cut into tiles, which are kept for the next call."""
-        if size not in self._pieces:
-            self._pieces[size] = [(rows, self.take(rows)) for rows in slices(len(self.tags), size)]
-        return self._pieces[size]
-
-    def products(self, other: "Points", spare: Array | None = None) -> Array:
-        """Return the inner products with other points, in a new array or perhaps in the `spare` one."""
-        if not (isinstance(self.values, np.ndarray) and isinstance(other.values, np.ndarray)):
-            return inner_products(self.values, other.values)
-        if self.values.shape[1] < 32:
-            return np.asarray(np.matmul(self.values, other.values.T, out=spare))
-        self._forms, other._forms = self._forms or Forms(self.values), other._forms or Forms(other.values)
-        return self._forms.times(other._forms)
+_FEW_VALUES = 2**16  # A smaller tile does not repay the other layouts of its points.
+_SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
 
 
 class BaseKernel(ABC):
@@ -82,9 +49,13 @@ class BaseKernel(ABC):
     def tile(self, left: Points, right: Points) -> Array:
         """Return a new array of the kernel's value for each left point and each right point."""
 
-    def write(self, left: Points, right: Points, out: Array) -> None:
-        """Write a tile to a contiguous array."""
-        out[:] = self.tile(left, right)
+    def writes_in_place(self, left: Points, right: Points) -> bool:
+        """Whether `write` needs no tile, and computes a value about as quickly as one is copied."""
+        return False
+
+    def write(self, left: Points, right: Points, out: Array, slots: Array, columns: slice) -> None:
+        """Write a tile to `out[slots, columns]`. The columns are a multiple of 64, or the last ones."""
+        out[slots, columns] = self.tile(left, right)
 
     def diagonal(self, points: Points) -> Array:
         if self.shift_invariant:
@@ -121,20 +92,33 @@ class RBF(BaseKernel):
             return points
         return Points(points.values.astype(np.float32), points.tags.astype(np.float32))
 
-    def write(self, left: Points, right: Points, out: Array) -> None:
-        if (tile := self.tile(left, right, out if out.dtype == left.tags.dtype else None)) is not out:
-            out[:] = tile
+    def writes_in_place(self, left: Points, right: Points) -> bool:
+        if left.values.shape[1] > WIDEST_DENSE_TILE or (left.reach > FAR and right.reach > FAR):
+            return False
+        return left.stored_in_row <= _SHORT_ROW or left.mostly_zero
 
-    def tile(self, left: Points, right: Points, spare: Array | None = None) -> Array:
+    def write(self, left: Points, right: Points, out: Array, slots: Array, columns: slice) -> None:
+        if not self.writes_in_place(left, right):
+            return super().write(left, right, out, slots, columns)
+        from riskmin._loops.gaussian import gaussian_rows
+
+        return gaussian_rows(left.compressed, left.tags, right.panels, out, slots, columns.start)
+
+    def tile(self, left: Points, right: Points) -> Array:
         if left.reach > FAR and right.reach > FAR:
             return np.asarray(np.exp(-0.5 * distances(left.values, right.values, "sqeuclidean")))
-        tile = left.products(right, spare)
-        if len(tile) <= FEW_POINTS and spare is None:
+        rows, columns = len(left.tags), len(right.tags)
+        if rows > FEW_POINTS and rows * columns > _FEW_VALUES and self.writes_in_place(left, right):
+            tile = np.empty((rows, columns), left.tags.dtype)
+            self.write(left, right, tile, np.arange(rows), slice(0, columns))
+            return tile
+        tile = left.products(right)
+        if rows <= FEW_POINTS:
             tile -= np.add.outer(left.tags, right.tags)
             return np.asarray(np.exp(np.minimum(tile, 0, out=tile), out=tile))
-        from riskmin._loops.exponential import gaussian_double, gaussian_single
+        from riskmin._loops.gaussian import gaussian_of_products
 
-        (gaussian_single if tile.dtype == np.float32 else gaussian_double)(tile, left.tags, right.tags)
+        gaussian_of_products(tile, left.tags, right.tags)
         return tile
 
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from riskmin._types import Array, Matrix
 
-_WIDEST_DENSE_TILE, _SMALL = 2000, 2**20
+WIDEST_DENSE_TILE, _SMALL = 2000, 2**20
 _FEW_ENTRIES = 10_000
 MOSTLY_ZERO = 0.18  # Below this share of nonzero values, skipping the zeros beats a matrix product.
 
@@ -17,7 +17,7 @@ def as_dense(values: Matrix) -> Array:
 def dense_if_small(values: Matrix) -> Matrix:
     """Return sparse rows as an array where that takes little memory, since each sparse operation is slow."""
     rows, width = values.shape
-    small = not isinstance(values, np.ndarray) and width <= _WIDEST_DENSE_TILE and rows * width <= _SMALL
+    small = not isinstance(values, np.ndarray) and width <= WIDEST_DENSE_TILE and rows * width <= _SMALL
     return values.toarray() if small else values
 
 
@@ -54,42 +54,54 @@ def distances(left: Matrix, right: Matrix, metric: str) -> Array:
     return np.asarray(cdist(*dense_pair(left, right), metric))
 
 
-class Forms:
-    """Other layouts of a dense tile of rows. Tiles meet many partners, so each is made once."""
+def stored_in_row(X: Matrix) -> float:
+    """Return about how many values of a row are not zero."""
+    if sparse.issparse(X):
+        return float(X.nnz / max(X.shape[0], 1))
+    sample = X[:: len(X) // 8 + 1]
+    return np.count_nonzero(sample) / max(len(sample), 1)
 
-    def __init__(self, values: Array) -> None:
-        self.values = values
-        sample = values[:: len(values) // 8 + 1]
-        self.mostly_zero = values.size > 4000 and np.count_nonzero(sample) < MOSTLY_ZERO * sample.size
-        self._compressed: tuple[Array, Array, Array] | None = None
-        self._transposed: Array | None = None
 
-    def times(self, other: "Forms") -> Array:
-        """Return the inner products with another tile, skipping this one's zeros if they are many."""
-        if not self.mostly_zero:
-            return np.asarray(self.values @ other.values.T)
-        from riskmin._loops.sparse import compress, times_dense
+def compressed(X: Matrix) -> tuple[Array, Array, Array]:
+    """Return the CSR arrays."""
+    if sparse.issparse(X):
+        return np.require(X.data, requirements="W"), X.indices, X.indptr
+    from riskmin._loops.sparse import compress
 
-        if self._compressed is None:
-            values = np.ascontiguousarray(self.values, float)
-            stored, indices, starts = compress(values, np.zeros(values.shape[1]), np.zeros(0))
-            self._compressed = stored.astype(self.values.dtype), indices, starts
-        if other._transposed is None:
-            other._transposed = np.ascontiguousarray(other.values.T)
-        return times_dense(*self._compressed, other._transposed)
+    stored, indices, starts = compress(np.require(X, float, ["C", "W"]), np.zeros(X.shape[1]), np.zeros(0))
+    return stored.astype(X.dtype, copy=False), indices, starts
+
+
+def in_panels(X: Matrix, tags: Array) -> Array:
+    """Return rows and their tags as `_loops.gaussian` wants them, with the last panel filled up by zeros."""
+    from riskmin._loops.lanes import CACHE_LINE, LANE_BYTES
+
+    (rows, width), lanes = X.shape, LANE_BYTES // tags.itemsize
+    whole, rest = divmod(rows, lanes)
+    size = (whole + bool(rest)) * (width + 1) * LANE_BYTES
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    panels = memory[-memory.ctypes.data % CACHE_LINE :][:size].view(tags.dtype).reshape(-1, width + 1, lanes)
+    by_row, places = panels.transpose(0, 2, 1), np.divmod(np.arange(rows), lanes)
+    by_row[*places, width] = tags
+    if sparse.issparse(X):
+        by_row[*(each.repeat(np.diff(X.indptr)) for each in places), X.indices] = X.data
+    else:
+        by_row[:whole, :, :width] = X[: whole * lanes].reshape(whole, lanes, width)
+        by_row[whole:, :rest, :width] = X[whole * lanes :]
+    return panels
 
 
 def inner_products(left: Matrix, right: Matrix) -> Array:
     """Return left·rightᵀ as a new C-ordered array."""
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
         return np.asarray(left @ right.T)
-    if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > _WIDEST_DENSE_TILE:
+    if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > WIDEST_DENSE_TILE:
         return np.ascontiguousarray((left @ right.T).toarray())
     if sparse.issparse(left) and left.nnz < 0.25 * left.shape[0] * left.shape[1]:
         from riskmin._loops.sparse import times_dense
 
         columns = right.toarray(order="F").T if sparse.issparse(right) else np.ascontiguousarray(right.T)
-        return times_dense(np.require(left.data, requirements="W"), left.indices, left.indptr, columns)
-    if sparse.issparse(right) and right.shape[1] > _WIDEST_DENSE_TILE:
+        return times_dense(*compressed(left), columns)
+    if sparse.issparse(right) and right.shape[1] > WIDEST_DENSE_TILE:
         return np.ascontiguousarray((right @ left.T).T)
     return inner_products(*dense_pair(left, right))

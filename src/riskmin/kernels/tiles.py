@@ -5,7 +5,8 @@ from scipy import sparse
 
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
-from riskmin.kernels.functions import BaseKernel, Points
+from riskmin.kernels.functions import BaseKernel
+from riskmin.kernels.points import Points
 
 _SIDE = 512
 
@@ -55,31 +56,27 @@ def own_product(kernel: BaseKernel, points: Points, coefficients: Array) -> Arra
 
 def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots: Array) -> None:
     """Write k(left, right) to the rows `slots` of `out`."""
-    if len(right.tags) <= 4 * _SIDE and (np.diff(slots) == 1).all():  # Short rows in one block need no copy.
-        block = out[slots[0] : slots[-1] + 1]
-        parallel_map(
-            lambda rows: kernel.write(left.take(rows), right, block[rows]), slices(len(slots), _SIDE // 2)
-        )
-        return
     pieces = [(left.take(piece), slots[piece]) for piece in slices(len(slots), _SIDE)]
 
     def fill(piece: tuple[slice, Points]) -> None:
         columns, others = piece
         for points, where in pieces:
             checkpoint()
-            out[where, columns] = kernel.tile(points, others)
+            kernel.write(points, others, out, where, columns)
 
     parallel_map(fill, right.pieces(_SIDE if len(slots) > _SIDE // 2 else 4 * _SIDE))
 
 
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
-    """Return the whole matrix of a set of points, computing one triangle of tiles."""
-    if (
-        len(points.tags) <= _SIDE // 2
-    ):  # A copy, since the product of a matrix with itself is mirrored slowly.
+    """Return the whole matrix of a set of points. If tiles are dear, one triangle of them is mirrored."""
+    count = len(points.tags)
+    if count <= _SIDE // 2:  # A copy, since the product of a matrix with itself is mirrored slowly.
         return kernel.tile(points, Points(points.values.copy(), points.tags)).astype(dtype, copy=False)
-    pieces = [(piece, points.take(piece)) for piece in slices(len(points.tags), _SIDE // 2)]
-    out: Array = np.empty((len(points.tags), len(points.tags)), dtype)
+    out: Array = np.empty((count, count), dtype)
+    if kernel.writes_in_place(points, points):
+        fill_rows(kernel, points, points, out, np.arange(count))
+        return out
+    pieces = [(piece, points.take(piece)) for piece in slices(count, _SIDE // 2)]
 
     def fill(last: int) -> None:
         rows, own = pieces[last]

@@ -34,15 +34,17 @@ def rows_can_be_computed(gram: Gram) -> bool:
 
 def source_of(gram: Gram, order: Array, stored: bool) -> Source:
     """Return the kernel's rows in this order, as `_loops.stack_rows` takes them."""
-    from riskmin._loops.stack_rows import GAUSSIAN, STORED
+    from riskmin._loops.stack_rows import GAUSSIAN, SPARE, STORED
 
     kernel, points = gram.kernel, gram.points
     if stored:
         return kernel_matrix(kernel, points.take(order)), np.zeros(0), STORED, 0.0, 0.0
-    width, tags = points.values.shape[1], points.tags[order]
-    values = np.zeros((width + -width % 4, len(order)))
+    width = points.values.shape[1]
+    padded = np.zeros((width + 1, len(order) + SPARE))
+    values, tags = padded[:width], padded[width]
+    tags[: len(order)] = points.tags[order]
     for rows in slices(len(order), _TRANSPOSED_VALUES // width):
-        values[:width, rows] = as_dense(points.take(order[rows]).values).T
+        values[:, rows] = as_dense(points.take(order[rows]).values).T
     if isinstance(kernel, Polynomial):
         return values, tags, int(kernel.degree), float(kernel.gamma), float(kernel.coef0)
     return values, tags, GAUSSIAN, 0.0, 0.0

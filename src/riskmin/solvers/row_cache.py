@@ -34,7 +34,7 @@ class RowCache:
             capacity = min(count, max(_FEWEST_ROWS, gram.memory // (count * np.dtype(dtype).itemsize)))
             values = np.empty((capacity, count), dtype)
             self.owners, slots = np.full(capacity, -1), np.full(count, -1)
-            self.points = gram.kernel.single(gram.points) if dtype == np.float32 else gram.points
+            self.points = gram.points_in(dtype)
         self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
         self.seen, self.filled, self.opened = np.zeros(count, bool), 0, _FIRST_VALUES // count
         self.largest_block = min(

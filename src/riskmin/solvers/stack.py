@@ -3,6 +3,7 @@
 import numpy as np
 
 from riskmin._loops.small_duals import NO_ROOM, PADDING, solve_each
+from riskmin._loops.stack_rows import SPARE
 from riskmin._types import Array
 from riskmin.problem import Stop
 from riskmin.problem.stack import Stack, Stated
@@ -17,7 +18,7 @@ def solve_stack(stack: Stack, stop: Stop, most_rows: int) -> tuple[Array, Array,
         if stop.expired() or steps.min() == NO_ROOM:
             steps[group] = NO_ROOM
         else:
-            memory = np.empty((min(longest, most_rows), longest + -longest % PADDING))
+            memory = np.empty((min(longest, most_rows), longest + -longest % PADDING + SPARE))
             solve_each(*stated, stop.tolerance, memory, beta, intercepts[group], steps[group])
 
     stack.in_groups(solve)

@@ -1,0 +1,47 @@
+"""Gaussian kernel values  exp(x·x′ − tag − tag′),  in float32 or float64."""
+
+import numpy as np
+
+from riskmin._jit import jit
+from riskmin._loops.lanes import (
+    LANE_BYTES,
+    _gaussian,
+    _load,
+    _load_rest,
+    _multiply_add,
+    _prefetch,
+    _store,
+    _zeros,
+)
+from riskmin._types import Array
+
+_AHEAD = 4  # Rows. Their values take about as long as a line of memory needs to arrive.
+
+
+@jit(allocates=False)
+def gaussian_rows(
+    rows: tuple[Array, Array, Array], tags: Array, panels: Array, out: Array, slots: Array, first: int
+) -> None:
+    """Write the values of CSR `rows` against the points of some panels to `out[slots, first:]`.
+
+    A panel holds a point for each lane, transposed, and then their tags. It stays in the nearest cache.
+    """
+    values, indices, starts = rows
+    lanes = LANE_BYTES // panels.itemsize
+    for p in range(len(panels)):
+        panel, column = panels[p], first + p * lanes
+        for i in range(tags.size):
+            _prefetch(out[slots[min(i + _AHEAD, tags.size - 1)]], column)
+            total = _zeros(panel)
+            for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                total = _multiply_add(values[at], _load(panel, indices[at] * lanes), total)
+            _store(out[slots[i]], column, _gaussian(total, tags[i], _load(panel, panel.size - lanes)))
+
+
+@jit(allocates=False)
+def gaussian_of_products(tile: Array, left: Array, right: Array) -> None:
+    """Replace tile[i, j] by exp(tile[i, j] − left[i] − right[j])."""
+    for i in range(len(tile)):
+        row = tile[i]
+        for j in range(0, row.size, LANE_BYTES // row.itemsize):
+            _store(row, j, _gaussian(_load_rest(row, j), left[i], _load_rest(right, j)))
