@@ -1,11 +1,12 @@
 """Time `SVC`, `SVR` and `LassoCV` beside scikit-learn's over sizes and shapes, all with their defaults.
 
-Each cell is scikit-learn's time over riskmin's. Exits with 1 if one is below 1. The whole sweep takes
-scikit-learn hours, so `--most` leaves out the cells above a number of rows² × columns.
+Each cell is scikit-learn's time over riskmin's. Exits with 1 if one is below 1. The large cells would
+take scikit-learn hours, so it is stopped there once it has had `PATIENCE` times our time, and they say ">".
 """
 
 import argparse
 import itertools
+import multiprocessing
 import sys
 import time
 import warnings
@@ -20,6 +21,7 @@ PEERS = {"SVC": svm.SVC, "SVR": svm.SVR, "LassoCV": linear_model.LassoCV}
 # A clean table has few support vectors, which is where LIBSVM is quickest.
 NOISES = {"clean": 0.02, "noisy": 0.5}
 SECONDS_A_CELL, MOST_REPEATS = 0.1, 9
+LONG_SECONDS, PATIENCE = 0.25, 2
 
 
 def table(rows, columns, classes, is_sparse, noise):
@@ -36,17 +38,35 @@ def table(rows, columns, classes, is_sparse, noise):
     return sparse.csr_array(X) if is_sparse else X, y
 
 
-def ratio(name, X, y, clock, jobs):
-    models, seconds = (PEERS[name](), getattr(rm, name)(n_jobs=jobs)), []
-    models[1].fit(X, y)  # It may need a loop that is not yet loaded.
-    while np.sum(seconds) < SECONDS_A_CELL and len(seconds) < MOST_REPEATS:
-        seconds.append([])
-        for model in models:
-            start = clock()
-            model.fit(X, y)
-            seconds[-1].append(clock() - start)
+def timed(model, X, y):
+    start = time.perf_counter()
+    model.fit(X, y)
+    return time.perf_counter() - start
+
+
+def outlasts(model, X, y, seconds):
+    """Whether a fit is still at work after so many seconds, from its start in a process of its own."""
+    context = multiprocessing.get_context("fork")
+    started = context.Event()
+    process = context.Process(target=lambda: (started.set(), model.fit(X, y)))
+    process.start()
+    started.wait()
+    process.join(seconds)
+    at_work = process.is_alive()
+    process.kill()
+    return at_work
+
+
+def ratio(name, X, y):
+    """Return the ratio of the best times, or infinity if it is above `PATIENCE` and dear to measure."""
+    models, seconds = (PEERS[name](), getattr(rm, name)()), []
+    ours = timed(models[1], X, y)  # It may need a loop that is not yet loaded.
     if models[1].certificate_.status != "optimal":
         raise RuntimeError(f"not optimal: {models[1].certificate_}")
+    if X.shape[0] > 2000 and outlasts(models[0], X, y, max(LONG_SECONDS, PATIENCE * ours)):
+        return np.inf
+    while np.sum(seconds) < SECONDS_A_CELL and len(seconds) < MOST_REPEATS:
+        seconds.append([timed(model, X, y) for model in models])
     return np.divide(*np.min(seconds, axis=0))
 
 
@@ -54,13 +74,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 500, 2000, 5000, 20000])
-    parser.add_argument("--columns", type=int, nargs="+", default=[2, 20, 500])
-    parser.add_argument("--classes", type=int, nargs="+", default=[2, 5, 50])
+    parser.add_argument("--columns", type=int, nargs="+", default=[2, 20, 100, 500])
+    parser.add_argument("--classes", type=int, nargs="+", default=[2, 3, 10, 50])
     parser.add_argument("--noises", nargs="+", default=list(NOISES), choices=list(NOISES))
-    parser.add_argument("--most", type=float, default=np.inf)
-    parser.add_argument("--one-thread", action="store_true", help="compare CPU time, for a busy machine")
     options = parser.parse_args()
-    clock, jobs = (time.thread_time, 1) if options.one_thread else (time.perf_counter, None)
     warnings.simplefilter("ignore")  # A peer that stops at its own default limit is timed as it is.
 
     shapes, least = list(itertools.product(options.rows, options.columns)), np.inf
@@ -70,14 +87,12 @@ def main():
         counts = options.classes if name == "SVC" else [0]
         for classes, is_sparse, noise in itertools.product(counts, (False, True), options.noises):
             cells = [
-                ratio(name, *table(rows, columns, classes, is_sparse, NOISES[noise]), clock, jobs)
-                if rows**2 * columns <= options.most
-                else None
+                ratio(name, *table(rows, columns, classes, is_sparse, NOISES[noise]))
                 for rows, columns in shapes
             ]
-            least = min([least, *filter(None, cells)])
+            least = min(least, *cells)
             model = f"{name}, {classes} classes" if classes else name
-            text = " | ".join("" if cell is None else f"{cell:.1f}" for cell in cells)
+            text = " | ".join(f">{PATIENCE}" if cell == np.inf else f"{cell:.1f}" for cell in cells)
             print(f"| {model} | {'sparse' if is_sparse else 'dense'}, {noise} | {text} |", flush=True)
     print(f"\nThe least ratio is {least:.2f}.")
     return 0 if least >= 1 else 1

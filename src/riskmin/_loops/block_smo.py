@@ -20,6 +20,9 @@ LONG_ROWS = 8000  # From this length on, the caller updates the scores, since it
 _REDUCTION = 0.15  # Solving a block further is wasted, since the rows outside it will shift its optimum.
 # `Rows` without its values, so that one compilation serves both precisions.
 Usage = tuple[Array, Array, Array]
+Spare = tuple[Array, Array]  # Room for a value and a position of each variable.
+# A block's state, its exact values and bounds, its matrix, and which rows of that are gathered.
+Work = tuple[Array, Array, Array, Array]
 
 
 class Rows(NamedTuple):
@@ -50,53 +53,109 @@ def _largest(values: Array, count: int, rank: int) -> float:
 
 
 @jit(allocates=False)
-def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, scratch: Array) -> int:
+def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, spare: Spare) -> int:
     """Choose up to `quota` more variables, those with the largest sign·gains above `floor`."""
-    count = np.int64(0)  # A plain 0 would compile `_largest` twice.
-    for a in range(gains.size):
-        scratch[count] = sign * gains[a]
-        count += (scratch[count] > floor) & (not chosen[a])
-    if quota <= 0 or count == 0:
-        return 0
-    threshold = _largest(scratch, int(count), min(quota, int(count)) - 1)
-    ties, taken = quota, 0
-    for a in range(min(quota, int(count))):
-        ties -= scratch[a] > threshold
-    for a in range(gains.size):
-        value = sign * gains[a]
-        if value >= threshold and not chosen[a] and (value > threshold or ties > 0):
-            ties -= value == threshold
-            chosen[a] = True
-            taken += 1
-    return taken
+    (values, candidates), count = spare, np.uint64(0)
+    for i in range(gains.size):
+        candidates[count] = i
+        count += np.uint64((sign * gains[i] > floor) & (not chosen[i]))
+    found, threshold, ties = np.int64(count), floor, quota
+    if found > quota > 0:
+        for a in range(found):
+            values[a] = sign * gains[candidates[a]]
+        threshold = _largest(values, found, quota - 1)
+        for a in range(quota):
+            ties -= values[a] > threshold
+    for i in candidates[: found if quota > 0 else 0]:
+        tied = sign * gains[i] == threshold
+        chosen[i] = (sign * gains[i] > threshold) | (tied & (ties > 0))
+        ties -= tied
+    return max(0, min(found, quota))
 
 
 @jit()
-def _choose(
-    dual: Dual, usage: Usage, ups: Array, downs: Array, intercept: float, fresh: int, block: Array
-) -> int:
+def _choose(usage: Usage, ups: Array, downs: Array, intercept: float, fresh: int, block: Array) -> int:
     """Fill `block` with the free variables and about `fresh` violators, and return their number."""
-    size, (slots, last_used, clock) = dual.live.size, usage
-    chosen, scratch, recency = np.zeros(size, np.bool_), np.empty(size + 1), np.empty(size)
-    for a in range(size):
-        # If the free variables are too many, those of the last block come first, the worst of them first.
-        slot, violation = slots[dual.live[a]], abs(ups[a] - intercept)
-        recent = slot >= 0 and last_used[slot] == clock[0]
-        recency[a] = violation / (1.0 + violation) + recent if ups[a] == downs[a] else -1.0
+    size, (slots, last_used, clock), count = ups.size, usage, 0
+    chosen, spare = np.empty(size, np.bool_), (np.empty(size), np.empty(size + 1, np.uint32))
+    for i in range(size):
+        chosen[i] = ups[i] == downs[i]
+        count += chosen[i]
     fresh = min(fresh, block.size // 2)
-    count = _take(recency, 1.0, -0.5, block.size - fresh, chosen, scratch)
+    if count > block.size - fresh:  # Those of the last block then come first, the worst of them first.
+        recency = np.empty(size)
+        for i in range(size):
+            violation, recent = abs(ups[i] - intercept), slots[i] >= 0 and last_used[slots[i]] == clock[0]
+            recency[i], chosen[i] = violation / (1.0 + violation) + recent if chosen[i] else -1.0, False
+        _take(recency, 1.0, -0.5, block.size - fresh, chosen, spare)
     for sign in (1.0, -1.0):
-        gains = ups if sign > 0 else downs
-        taken = _take(gains, sign, sign * intercept, fresh // 2, chosen, scratch)
-        if taken < min(4, fresh // 2):  # A violator needs a partner, even one that is content.
-            taken += _take(gains, sign, -np.inf, min(4, fresh // 2) - taken, chosen, scratch)
-        count += taken
+        gains, partners = ups if sign > 0 else downs, min(4, fresh // 2)
+        taken = _take(gains, sign, sign * intercept, fresh // 2, chosen, spare)
+        if taken < partners:  # A violator needs a partner, even one that is content.
+            _take(gains, sign, -np.inf, partners - taken, chosen, spare)
     count = 0
-    for a in range(size):
-        if chosen[a]:
-            block[count] = dual.live[a]
-            count += 1
+    for i in range(size):
+        spare[1][count] = i
+        count += chosen[i]
+    for k in range(count):
+        block[k] = spare[1][k]
     return count
+
+
+@jit(allocates=False)
+def _gather(rows: Rows, block: Array, k: int, diagonal: float, row: Array) -> None:
+    """Write the k-th row of a block's matrix, with zeros where there is no variable."""
+    for other in range(0 if k >= block.size else block.size, row.size):
+        row[other] = 0
+    if k < block.size:
+        source = rows.values[rows.slot[block[k]]]
+        for other in range(block.size):
+            row[other] = source[np.uint64(block[other])]
+        row[k] = diagonal
+
+
+@jit(allocates=False)
+def _descend(
+    rows: Rows, block: Array, work: Work, epsilon: float, unit: float, tiny: float, most: float
+) -> int:
+    """Run SMO on a block until its violation, in this `unit`, is _REDUCTION. Returns the number of steps."""
+    state, exact, matrix, gathered = work
+    real, inverse, size = state.dtype.type, 1.0 / unit, block.size
+    values, low, high = exact[0], exact[1], exact[2]
+    first = second = _move(state[3], state[3], real(0), state)
+    steps = 0
+    while steps < most:
+        gain = state[0, first] + state[1, first]
+        for k in (first, -1):
+            if k < 0:
+                k = second = _best_partner(matrix[first], gain, state[3, first], state, real(tiny))
+            if not gathered[k]:
+                gathered[k] = True
+                _gather(rows, block, k, state[3, k], matrix[k])
+        violation = gain - state[0, second] - state[2, second]
+        if not violation > 0 or first == second:
+            break
+        if violation < _REDUCTION and steps % 4 == 0:
+            worst = False
+            for k in range(gathered.size):
+                worst |= gain - state[0, k] - state[2, k] >= real(_REDUCTION)
+            if not worst:
+                break
+        curvature = max(state[3, first] + state[3, second] - 2 * matrix[first, second], tiny)
+        ceiling = 0.0 if epsilon > 0.0 and first < size and values[first] < 0.0 else high[first]
+        floor = 0.0 if epsilon > 0.0 and second < size and values[second] > 0.0 else low[second]
+        rise, fall = ceiling - values[first], values[second] - floor
+        step = min(unit * violation / curvature, rise, fall)
+        if not step < 1e300:
+            break
+        values[first] = ceiling if step >= rise * (1 - 1e-14) else values[first] + step
+        values[second] = floor if step >= fall * (1 - 1e-14) else values[second] - step
+        for k in (first, second):
+            up, down = _offsets(values[k], low[k], high[k], epsilon if k < size else 0.0)
+            state[1, k], state[2, k] = up * inverse, down * inverse
+        first = _move(matrix[first], matrix[second], real(step * inverse), state)
+        steps += 1
+    return steps
 
 
 @jit()
@@ -110,8 +169,7 @@ def _solve_block(
     intercept: float,
     most: float,
 ) -> int:
-    """Run SMO on a block until its violation shrinks by _REDUCTION. Returns the number of steps."""
-    real = rows.values.dtype.type
+    """Recentre and rescale a block's residuals, descend, and note the `changes`. Returns the steps."""
     size = block.size
     # Without an intercept, one more variable with no bounds and no kernel absorbs the constraint Σβ = 0.
     padded = (size + (not dual.balanced) + 31) // 32 * 32
@@ -120,7 +178,7 @@ def _solve_block(
     values, low, high, residuals = exact[0], exact[1], exact[2], exact[3]
     if not dual.balanced:
         low[size], high[size] = -np.inf, np.inf
-    highest, lowest, scale = -np.inf, np.inf, 1e-300
+    highest, lowest, scale = -np.inf, np.inf, 1e-20
     for k in range(size):
         i = block[k]
         values[k], low[k], high[k] = beta[i], dual.low[i], dual.high[i]
@@ -135,48 +193,9 @@ def _solve_block(
         return 0
     for k in range(padded):
         up, down = _offsets(values[k], low[k], high[k], dual.epsilon if k < size else 0.0)
-        state[0, k], state[1, k], state[2, k] = residuals[k] / unit, up / unit, down / unit
-    tiny = real(max(scale, 1e-20) * (1e-7 if state.itemsize == 4 else 1e-15))
-    first = second = _move(state[3], state[3], real(0), state)
-    steps = 0
-    while steps < min(30 * padded, most):
-        gain = state[0, first] + state[1, first]
-        for k in (first, -1):
-            if k < 0:
-                k = second = _best_partner(matrix[first], gain, state[3, first], state, tiny)
-            if not gathered[k]:
-                gathered[k], row = True, matrix[k]
-                for other in range(0 if k >= size else size, padded):
-                    row[other] = 0
-                if k < size:
-                    source = rows.values[rows.slot[block[k]]]
-                    for other in range(size):
-                        row[other] = source[np.uint64(block[other])]
-                    row[k] = state[3, k]
-        violation = gain - state[0, second] - state[2, second]
-        if not violation > 0 or first == second:
-            break
-        if violation < _REDUCTION and steps % 4 == 0:
-            worst = False
-            for k in range(padded):
-                worst |= gain - state[0, k] - state[2, k] >= real(_REDUCTION)
-            if not worst:
-                break
-        curvature = max(state[3, first] + state[3, second] - 2 * matrix[first, second], tiny)
-        kinked = dual.epsilon > 0.0
-        ceiling = 0.0 if kinked and first < size and values[first] < 0.0 else high[first]
-        floor = 0.0 if kinked and second < size and values[second] > 0.0 else low[second]
-        rise, fall = ceiling - values[first], values[second] - floor
-        step = min(unit * violation / curvature, rise, fall)
-        if not step < 1e300:
-            break
-        values[first] = ceiling if step >= rise * (1 - 1e-14) else values[first] + step
-        values[second] = floor if step >= fall * (1 - 1e-14) else values[second] - step
-        for k in (first, second):
-            up, down = _offsets(values[k], low[k], high[k], dual.epsilon if k < size else 0.0)
-            state[1, k], state[2, k] = up / unit, down / unit
-        first = _move(matrix[first], matrix[second], real(step / unit), state)
-        steps += 1
+        state[0, k], state[1, k], state[2, k] = residuals[k] / unit, up * (1.0 / unit), down * (1.0 / unit)
+    tiny, work = scale * (1e-7 if state.itemsize == 4 else 1e-15), (state, exact, matrix, gathered)
+    steps = _descend(rows, block, work, dual.epsilon, unit, tiny, min(30.0 * padded, most))
     for k in range(size):
         changes[k], beta[block[k]] = values[k] - beta[block[k]], values[k]
     return steps
@@ -268,7 +287,7 @@ def advance(
     Returns why it ended, the size of the last block, the intercept, the relative gap, the work done in
     kernel values touched, and the steps.
     """
-    ups, downs = np.empty(dual.live.size), np.empty(dual.live.size)
+    ups, downs = np.empty(beta.size), np.empty(beta.size)
     work, total = 0.0, 0
     while True:
         intercept, gap, primal = _measure(dual, beta, scores, ups, downs)
@@ -280,12 +299,10 @@ def advance(
         count, pending = pending, 0
         if count == 0:
             support = 0
-            for i in dual.live:
+            for i in range(beta.size):
                 support += beta[i] != 0.0
             fresh = min(max(96, support // 4), 512)  # Early violators are poor guesses, and rows cost.
-            count = _choose(
-                dual, (rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block
-            )
+            count = _choose((rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block)
         if only_chooses:
             return NEEDS_BLOCK, count, intercept, gap, work, total
         rows.clock[0] += 1

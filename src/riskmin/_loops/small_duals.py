@@ -159,13 +159,13 @@ def solve_each(
     steps: Array,
 ) -> None:
     """Solve some subproblems of a `problem.stack.Stack`. Each keeps as many rows as `memory` has."""
-    box, live = np.empty((5, memory.shape[1])), np.empty(memory.shape[1], np.int64)
-    for k in range(live.size):
-        box[4, k], live[k] = 0.0, k
+    box = np.empty((5, memory.shape[1]))
+    for k in range(memory.shape[1]):
+        box[4, k] = 0.0
     for p in range(len(spans)):
         own = beta[starts[p] : starts[p + 1]]
         _fill_box(boxes, spans[p], box[:4])
-        dual = Dual(box[0], box[4], box[1], box[2], box[3], live[: own.size], epsilon, own.size > 0)
+        dual = Dual(box[0], box[4], box[1], box[2], box[3], epsilon, own.size > 0)
         intercepts[p], steps[p] = _solve(source, spans[p], dual, own, memory, tolerance)
         if steps[p] == NO_ROOM:
             return

@@ -18,6 +18,7 @@ from riskmin.selection.scoring import Metrics, fold_scores
 
 _SCORES_AT_ONCE = 2**21
 _PIECE = 16  # A whole number of the segments that a screened path takes.
+_DEAR_ROWS = 2000  # Of a kernel, from which one alpha is a piece worth handing over.
 _LIGHT_FOLDS = 10  # Of a small problem, so many folds are scored in one go.
 
 
@@ -98,10 +99,11 @@ class Trial:
 
     def pieces(self, count: int) -> list[slice]:
         """Cut the next `count` alphas into pieces, between which a dear fold may change threads."""
-        # A design's path may be screened, and a pair of many is scored afterwards: both want long pieces.
-        least = (
-            1 if isinstance(self.learner.representation.space, Gram) and self.learner.parts == 1 else _PIECE
-        )
+        # A design's path may be screened, a pair of many is scored afterwards, and on few rows scoring a
+        # piece costs as much as solving it: all want long pieces.
+        space = self.learner.representation.space
+        dear = isinstance(space, Gram) and self.learner.parts == 1 and space.shape[0] >= _DEAR_ROWS
+        least = 1 if dear else _PIECE
         size = least * -(-count // (5 * least)) if self.heavy and not self.is_cheap else count
         end = self.done + count
         return [slice(start, min(start + size, end)) for start in range(self.done, end, size)]

@@ -34,7 +34,7 @@ def dual_descent(finish: Solver, problem: Problem, start: Fit, stop: Stop) -> Fi
     matrix = (rows.data, rows.indices, rows.indptr)
     theta[0], least, stalls = start.coefficients[0], np.inf, 0
     for _ in range(_MOST_ROUNDS):
-        sweep_rows(matrix, inverse, terms, dual.epsilon, dual.live.copy(), beta, theta)
+        sweep_rows(matrix, inverse, terms, dual.epsilon, np.flatnonzero(problem.risk.weights), beta, theta)
         slopes = risk.box.clip(beta * -problem.alpha / (risk.weights + TINY))
         fit = Fit(theta.copy(), design.multiply(theta), slopes, None, fit.steps + 1)
         gap = risk.slack(fit.scores, slopes) + problem.alpha * typical * beta.sum() ** 2 / 2

@@ -76,7 +76,7 @@ def dual_of(problem: Problem, diagonal: Array) -> Dual:
     np.multiply(box.high, -costs, out=low, where=live)
     np.multiply(box.low, -costs, out=high, where=live)
     np.divide(box.quadratic, costs, out=ridge, where=live)
-    return Dual(box.target, ridge, low, high, diagonal, np.flatnonzero(live), box.epsilon, balanced)
+    return Dual(box.target, ridge, low, high, diagonal, box.epsilon, balanced)
 
 
 class Smo:
@@ -158,8 +158,8 @@ class Smo:
 
     def _solve_apart(self, cache: RowCache, block: Array, most_steps: float) -> tuple[int, float]:
         """Solve a block on a matrix of its own, and then fetch only the rows that moved."""
-        *by_row, _, epsilon, balanced = self.dual
-        own = Dual._make((*(part[block] for part in by_row), np.arange(len(block)), epsilon, balanced))
+        *by_row, epsilon, balanced = self.dual
+        own = Dual._make((*(part[block] for part in by_row), epsilon, balanced))
         beta, changes = self.beta[block], np.zeros(len(block))
         spent = solve_whole(
             own,
