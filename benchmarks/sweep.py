@@ -21,7 +21,7 @@ PEERS = {"SVC": svm.SVC, "SVR": svm.SVR, "LassoCV": linear_model.LassoCV}
 # A clean table has few support vectors, which is where LIBSVM is quickest.
 NOISES = {"clean": 0.02, "noisy": 0.5}
 SECONDS_A_CELL, MOST_REPEATS = 0.1, 9
-LONG_SECONDS, PATIENCE = 0.25, 2
+LONG_SECONDS, PATIENCE = 0.15, 2
 
 
 def table(rows, columns, classes, is_sparse, noise):
@@ -63,7 +63,7 @@ def ratio(name, X, y):
     ours = timed(models[1], X, y)  # It may need a loop that is not yet loaded.
     if models[1].certificate_.status != "optimal":
         raise RuntimeError(f"not optimal: {models[1].certificate_}")
-    if X.shape[0] > 2000 and outlasts(models[0], X, y, max(LONG_SECONDS, PATIENCE * ours)):
+    if ours > LONG_SECONDS and outlasts(models[0], X, y, PATIENCE * ours):
         return np.inf
     while np.sum(seconds) < SECONDS_A_CELL and len(seconds) < MOST_REPEATS:
         seconds.append([timed(model, X, y) for model in models])

@@ -5,10 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_certified, estimator, kernel_features, minimize, sample
 from scipy import sparse
+from sklearn import svm
 from sklearn.datasets import make_blobs
 
 import riskmin as rm
+from riskmin.problem.stack import Solution
 from riskmin.selection import together
+from riskmin.solvers import routes
 
 KERNELS = [{}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1}, {"C": 1e3, "gamma": 2.0}]
 
@@ -56,7 +59,8 @@ def test_singly_they_reach_the_oracles_optimum_too(loss, hypothesis, singly):
 
 def test_the_certificate_finds_a_fault_in_any_one_pair(stacks):
     rm.SVC().fit(*make_blobs(120, centers=4, cluster_std=3, random_state=0))
-    stack, beta, intercepts, *rest = stacks[0][0]
+    stack, solution, *rest = stacks[0][0]
+    beta, intercepts = solution[:2]
     own = np.arange(len(beta)) >= stack.starts[-2]
     unbalanced = np.where(own & (beta > 0), beta * (1 - 1e-9), beta)
     for faulty in [
@@ -65,13 +69,37 @@ def test_the_certificate_finds_a_fault_in_any_one_pair(stacks):
         (unbalanced, intercepts),
         (beta, intercepts + 0.3 * np.eye(6)[2]),
     ]:
-        assert together.certify_stack(stack, *faulty, *rest)[0].status == "stopped"
+        assert together.certify_stack(stack, Solution(*faulty, *solution[2:]), *rest)[0].status == "stopped"
 
 
 @pytest.mark.parametrize(("spread", "statuses"), [(0.5, ["optimal"]), (9, [])])
 def test_a_long_problem_stays_only_if_few_rows_will_do(spread, statuses, stacks):
     model = rm.SVC().fit(*make_blobs(2500, centers=2, cluster_std=spread, random_state=0))
     assert ([status for _, status in stacks], model.certificate_.status) == (statuses, "optimal")
+
+
+@pytest.mark.parametrize(
+    ("classes", "columns", "spread", "ways"),
+    [
+        (2, 100, 1, ["row_by_row"]),
+        (2, 100, 80, ["row_by_row", "on_matrix"]),
+        (2, 320, 1, ["in_chunks"]),
+        (3, 160, 1, ["in_chunks"]),
+        (3, 160, 80, ["in_chunks", "on_matrix"]),
+    ],
+)
+def test_wide_points_store_their_matrix_only_if_few_rows_will_not_do(
+    classes, columns, spread, ways, monkeypatch
+):
+    X, y = make_blobs(800, columns, centers=classes, cluster_std=spread, random_state=0)
+    weights, tried = np.random.default_rng(0).uniform(0.5, 2, len(y)), []
+    for name in ("row_by_row", "in_chunks", "on_matrix"):
+        way = getattr(routes, name)
+        monkeypatch.setattr(routes, name, lambda *given, way=way: tried.append(way.__name__) or way(*given))
+    model = rm.SVC().fit(X, y, weights)
+    assert (tried, model.certificate_.status) == (ways, "optimal")
+    expected = svm.SVC(tol=1e-8, gamma=model.hypothesis_.gamma).fit(X, y, weights)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-4)
 
 
 def test_threads_change_nothing():

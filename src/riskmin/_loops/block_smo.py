@@ -59,7 +59,7 @@ def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, sp
     for i in range(gains.size):
         candidates[count] = i
         count += np.uint64((sign * gains[i] > floor) & (not chosen[i]))
-    found, threshold, ties = np.int64(count), floor, quota
+    found, threshold, ties = int(np.int64(count)), floor, quota
     if found > quota > 0:
         for a in range(found):
             values[a] = sign * gains[candidates[a]]

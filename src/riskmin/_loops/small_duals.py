@@ -98,19 +98,12 @@ def _exact_step(
 
 @jit()
 def _solve(
-    source: Source, span: Array, dual: Dual, beta: Array, rows: Array, tolerance: float
+    source: Source, span: Array, dual: Dual, beta: Array, rows: Array, slots: Array, tolerance: float
 ) -> tuple[float, int]:
     """Solve from β = 0 to this relative gap, or as far as rounding allows. Returns intercept and steps."""
-    size, padded = beta.size, -(-beta.size // PADDING) * PADDING
-    numbers, places = np.empty((7, padded)), np.empty((2, size + 1), np.int64)
-    state, scores, ups, downs, slots, free = (
-        numbers[:4],
-        numbers[4],
-        numbers[5],
-        numbers[6],
-        places[0],
-        places[1],
-    )
+    size, padded, slots = beta.size, -(-beta.size // PADDING) * PADDING, slots[: beta.size + 1]
+    numbers, free = np.empty((7, padded)), np.empty(size + 1, np.int64)
+    state, scores, ups, downs = numbers[:4], numbers[4], numbers[5], numbers[6]
     largest, targets = 1e-20, 0.0
     for k in range(padded):
         state[0, k], state[1, k], state[2, k], state[3, k] = 0.0, -np.inf, np.inf, 0.0
@@ -154,11 +147,15 @@ def solve_each(
     epsilon: float,
     tolerance: float,
     memory: Array,
+    slots: Array,
     beta: Array,
     intercepts: Array,
     steps: Array,
 ) -> None:
-    """Solve some subproblems of a `problem.stack.Stack`. Each keeps as many rows as `memory` has."""
+    """Solve some subproblems of a `problem.stack.Stack`. Each keeps as many rows as `memory` has.
+
+    `slots` is left with where the last one keeps each of its rows.
+    """
     box = np.empty((5, memory.shape[1]))
     for k in range(memory.shape[1]):
         box[4, k] = 0.0
@@ -166,6 +163,6 @@ def solve_each(
         own = beta[starts[p] : starts[p + 1]]
         _fill_box(boxes, spans[p], box[:4])
         dual = Dual(box[0], box[4], box[1], box[2], box[3], epsilon, own.size > 0)
-        intercepts[p], steps[p] = _solve(source, spans[p], dual, own, memory, tolerance)
+        intercepts[p], steps[p] = _solve(source, spans[p], dual, own, memory, slots, tolerance)
         if steps[p] == NO_ROOM:
             return

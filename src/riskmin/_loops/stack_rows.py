@@ -1,8 +1,8 @@
 """The data of a `problem.stack.Stack`, cut to a subproblem's `span`, and the sums that grade its solutions.
 
-A source is (values, tags, degree, gamma, coef0). If the degree is STORED, the values are the matrix. Else
-they are the points, transposed, of a Gaussian or polynomial kernel. Those, the tags, and every row that is
-filled have `SPARE` more entries, so that the last lanes need no care.
+A source is (values, tags, degree, gamma, coef0). If the degree is STORED, the values are rows of the matrix,
+and the tags say where each is. Else they are the points, transposed, of a Gaussian or polynomial kernel.
+Those, their tags, and every row that is filled have `SPARE` more entries, so the last lanes need no care.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ Source = tuple[Array, Array, int, float, float]
 def _fill_run(source: Source, i: int, first: int, count: int, out: Array) -> None:
     values, tags, degree, gamma, coef0 = source
     if degree == STORED:
-        row = values[i, first:]
+        row = values[int(tags[i]), first:]
         for j in range(count):
             out[j] = row[j]
         return

@@ -67,7 +67,8 @@ def column_moments(X: Matrix, weights: Array, center: Array | None = None) -> tu
 
     def add_up(rows: slice) -> Array:
         part = X[rows] if center is None else X[rows] - center
-        return np.array([shares[rows] @ part, shares[rows] @ (part * part)])
+        spare = None if center is None else part
+        return np.array([shares[rows] @ part, shares[rows] @ np.square(part, out=spare)])
 
     first, *others = parallel_map(add_up, row_pieces(X))
     means, squares = sum(others, first)

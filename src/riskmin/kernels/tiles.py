@@ -9,6 +9,8 @@ from riskmin.kernels.functions import BaseKernel
 from riskmin.kernels.points import Points
 
 _SIDE = 512
+_DEAR_COLUMN = 2**13  # Multiplications, from which a few hundred columns of a tile are worth a thread.
+_THREADED, _EXPONENTIAL = 2**24, 30  # Multiplications: in a matrix worth threads, and for one exponential.
 
 
 def _times(tile: Array, factors: Matrix) -> Array:
@@ -64,7 +66,8 @@ def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots
             checkpoint()
             kernel.write(points, others, out, where, columns)
 
-    parallel_map(fill, right.pieces(_SIDE if len(slots) > _SIDE // 2 else 4 * _SIDE))
+    cheap = len(slots) <= _SIDE // 2 and len(slots) * left.stored_in_row < _DEAR_COLUMN
+    parallel_map(fill, right.pieces(4 * _SIDE if cheap else _SIDE))
 
 
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
@@ -85,5 +88,6 @@ def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) 
             tile: Array = kernel.tile(own, others).astype(dtype, copy=False)
             out[rows, columns], out[columns, rows] = tile, tile.T
 
-    parallel_map(fill, reversed(range(len(pieces))), worthwhile=len(pieces) > 3)
+    work = count**2 * (points.values.shape[1] + _EXPONENTIAL)
+    parallel_map(fill, reversed(range(len(pieces))), worthwhile=work > _THREADED)
     return out

@@ -1,8 +1,8 @@
 """Many small problems on one kernel, laid end to end, and the certificate of them all."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from riskmin.hypotheses.gram import Gram
 from riskmin.kernels import RBF, Polynomial
 from riskmin.kernels.functions import FAR
 from riskmin.kernels.products import as_dense
-from riskmin.kernels.tiles import kernel_matrix
 from riskmin.losses.box import BoxRisk
 from riskmin.problem.certificate import NOISE, NOISY, Certificate, graded
 from riskmin.problem.problem import ROUNDING, TINY
@@ -21,6 +20,7 @@ _VALUES_A_TASK = 2**20  # Of the subproblems' matrices. Less work is not worth h
 _OVERHEAD = 1500  # What a subproblem costs besides, in such values.
 _TRANSPOSED_VALUES = 2**15  # At a time, which keeps them in cache.
 _BALANCED = 10 * ROUNDING  # What rounding may leave of Σβ, as a share of its terms.
+_LENGTH = np.array([-1, 1, -1, 1])  # Of a span, from its bounds.
 Source = tuple[Array, Array, int, float, float]
 Stated = tuple[Source, Array, Array, Array, float]
 Result = TypeVar("Result")
@@ -32,13 +32,18 @@ def rows_can_be_computed(gram: Gram) -> bool:
     return isinstance(kernel, Polynomial) or (isinstance(kernel, RBF) and gram.points.reach <= FAR)
 
 
-def source_of(gram: Gram, order: Array, stored: bool) -> Source:
-    """Return the kernel's rows in this order, as `_loops.stack_rows` takes them."""
-    from riskmin._loops.stack_rows import GAUSSIAN, SPARE, STORED
+def stored(values: Array, slots: Array | None = None) -> Source:
+    """Return the source whose row i is `values[slots[i]]`."""
+    from riskmin._loops.stack_rows import STORED
+
+    return values, (np.arange(len(values)) if slots is None else slots).astype(float), STORED, 0.0, 0.0
+
+
+def computed(gram: Gram, order: Array) -> Source:
+    """Return the source that computes the kernel's rows, in this order, as they are wanted."""
+    from riskmin._loops.stack_rows import GAUSSIAN, SPARE
 
     kernel, points = gram.kernel, gram.points
-    if stored:
-        return kernel_matrix(kernel, points.take(order)), np.zeros(0), STORED, 0.0, 0.0
     width = points.values.shape[1]
     padded = np.zeros((width + 1, len(order) + SPARE))
     values, tags = padded[:width], padded[width]
@@ -50,28 +55,40 @@ def source_of(gram: Gram, order: Array, stored: bool) -> Source:
     return values, tags, GAUSSIAN, 0.0, 0.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stack:
     """For each subproblem, minimize  risk(Kβ + b) + ½·alpha·βᵀKβ  under a piecewise linear loss.
 
-    Subproblem p has two runs of the source's rows, within the four bounds spans[p], and the entries of β from
+    Subproblem p has two runs of the kernel's rows, within the four bounds spans[p], and the entries of β from
     starts[p] to starts[p + 1]. For a row in the first run and in the second, `boxes` holds its target, the
     lower and upper bound of its β, and its diagonal.
     """
 
-    source: Source
     spans: Array
-    starts: Array
     boxes: Array
     epsilon: float
     alpha: float
+    starts: Array = field(init=False)
 
-    def in_groups(self, loop: Callable[[slice, Stated], Result]) -> list[Result]:
+    def __post_init__(self) -> None:
+        self.starts = np.zeros(len(self.spans) + 1, int)
+        np.add.accumulate(self.spans @ _LENGTH, out=self.starts[1:])
+
+    def locate(self, entries: Array) -> tuple[Array, Array]:
+        """Return the rows of some entries of β, and their runs, of which subproblem p has 2p and 2p + 1."""
+        if len(self.spans) == 1:
+            return entries, np.zeros(len(entries), int)
+        firsts, ends = self.spans.reshape(-1, 2).T
+        reached = (ends - firsts).cumsum()
+        runs = reached.searchsorted(entries, "right")
+        return entries + (ends - reached)[runs], runs
+
+    def in_groups(self, source: Source, loop: Callable[[slice, Stated], Result]) -> list[Result]:
         """Call `loop`, on several threads, with groups of subproblems and the arguments that state them."""
 
         def call(group: slice) -> Result:
             starts = self.starts[group.start : group.stop + 1]
-            return loop(group, (self.source, self.spans[group], starts, self.boxes, self.epsilon))
+            return loop(group, (source, self.spans[group], starts, self.boxes, self.epsilon))
 
         count = len(self.spans)
         size = _VALUES_A_TASK // (_OVERHEAD + (int(self.starts[-1]) // count) ** 2)
@@ -86,8 +103,17 @@ def boxes_of(risks: Sequence[BoxRisk], alpha: float, diagonal: Array) -> Array:
     )
 
 
+class Solution(NamedTuple):
+    """β, each subproblem's intercept and steps, and a source that has every row where β is not 0."""
+
+    beta: Array
+    intercepts: Array
+    steps: Array
+    source: Source
+
+
 def certify_stack(
-    stack: Stack, beta: Array, intercepts: Array, tolerance: float, assumes: str
+    stack: Stack, solution: Solution, tolerance: float, assumes: str
 ) -> tuple[Certificate, Array]:
     """Return the least convincing of the subproblems' certificates, and the last one's scores.
 
@@ -95,9 +121,9 @@ def certify_stack(
     """
     from riskmin._loops.stack_rows import grade_each
 
-    sums = np.empty((len(intercepts), 5))
+    (beta, intercepts, _, source), sums = solution, np.empty((len(stack.spans), 5))
     products = stack.in_groups(
-        lambda group, stated: grade_each(*stated, beta, intercepts[group], sums[group])
+        source, lambda group, stated: grade_each(*stated, beta, intercepts[group], sums[group])
     )
     primals, gaps, imbalances, sizes, noises = np.abs(sums.T)
     exact = NOISE * stack.boxes[0, -1].max() * noises <= NOISY * primals

@@ -14,12 +14,11 @@ from riskmin.hypotheses.representation import Entries, Expansion, Representation
 from riskmin.losses.box import BoxRisk
 from riskmin.penalties.regularizer import Regularizer
 from riskmin.problem import Certificate, Fit, Stop
-from riskmin.problem.stack import Stack, boxes_of, certify_stack, source_of
+from riskmin.problem.stack import Stack, boxes_of, certify_stack
 from riskmin.selection.inputs import Data
 from riskmin.selection.task import Task
 from riskmin.solvers.certified import EXACT
 from riskmin.solvers.routes import stack_attempts, stack_keeps_rows, stack_takes
-from riskmin.solvers.stack import solve_stack
 
 _MARGIN = 0.5  # Of the tolerance, so that the certificate agrees.
 
@@ -54,16 +53,6 @@ def _lay_out(task: Task, data: Data) -> tuple[Array, Array, list[Any]]:
     return order, bounds[_bounds_of_pairs(len(bounds) - 1)], risks
 
 
-def _entries(stack: Stack, order: Array, beta: Array) -> Entries:
-    used = (beta != 0).nonzero()[0]
-    if len(stack.spans) == 1:
-        return Entries(used, np.zeros(len(used), int), beta[used])
-    firsts, ends = stack.spans.reshape(-1, 2).T
-    reached = (ends - firsts).cumsum()
-    runs = reached.searchsorted(used, "right")
-    return Entries(order[used + (ends - reached)[runs]], runs // 2, beta[used])
-
-
 def _gram_of(representation: Representation, regularizer: Regularizer) -> Gram | None:
     """Return the kernel matrix, which for a linear model is that of its rows' products."""
     if isinstance(representation, Expansion):
@@ -86,25 +75,24 @@ def fit_together(
     if not stack_takes(task.loss, regularizer, alpha):
         return None
     longest = sum(sorted(np.bincount(data.y).tolist())[-2:]) if len(task.pairs) > 1 else len(data.y)
-    if not (most_rows := stack_keeps_rows(representation.space, longest, stop)):
+    if not (most_rows := stack_keeps_rows(representation.space, longest, task.count(data.y), stop)):
         return None
     order, spans, risks = _lay_out(task, data)
     if risks[0].box.quadratic or (gram := _gram_of(representation, regularizer)) is None:
         return None
-    starts = np.concatenate(([0], (spans @ (-1, 1, -1, 1)).cumsum()))
-    boxes = boxes_of(risks, alpha, gram.diagonal[order])
+    stack = Stack(spans, boxes_of(risks, alpha, gram.diagonal[order]), risks[0].box.epsilon, alpha)
     aim = stop._replace(tolerance=min(_MARGIN * stop.tolerance, EXACT if polish else 1.0))
-    for stored, allowed in stack_attempts(gram, longest, len(spans), most_rows):
-        stack = Stack(source_of(gram, order, stored), spans, starts, boxes, risks[0].box.epsilon, alpha)
-        if found := solve_stack(stack, aim, allowed):
+    for attempt, allowed in stack_attempts(gram, longest, len(spans), most_rows):
+        if found := attempt(allowed, stack, gram, order, aim):
             break
     else:
         return None
-    beta, intercepts, steps = found
-    certificate, scores = certify_stack(stack, beta, intercepts, stop.tolerance, gram.assumes)
+    beta, intercepts, steps, _ = found
+    certificate, scores = certify_stack(stack, found, stop.tolerance, gram.assumes)
     if certificate.status != "optimal":
         return None
-    duals = _entries(stack, order, beta)
+    rows, runs = stack.locate(used := beta.nonzero()[0])
+    duals = Entries(order[rows], runs // 2, beta[used])
     if isinstance(representation, Expansion):
         predictor, coefficients = representation.expand(duals, intercepts), beta
     else:

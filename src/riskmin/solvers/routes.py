@@ -22,7 +22,7 @@ from riskmin.penalties.firth import Jeffreys
 from riskmin.penalties.regularizer import Regularizer
 from riskmin.problem import Fit, Problem, Solver, Stop
 from riskmin.problem.problem import OUT_OF_TIME
-from riskmin.problem.stack import rows_can_be_computed
+from riskmin.problem.stack import Solution, rows_can_be_computed
 from riskmin.solvers.batched import BatchedPath
 from riskmin.solvers.conjugate import conjugate_step, diagonal, kronecker
 from riskmin.solvers.dual_descent import dual_descent
@@ -35,11 +35,13 @@ from riskmin.solvers.newton import needs_exact_steps, newton
 from riskmin.solvers.paths import DualPath, Path, ScreenedPath, SquaresPath, WideSquaresPath
 from riskmin.solvers.row_space import row_space
 from riskmin.solvers.smo import smo
+from riskmin.solvers.stack import in_chunks, on_matrix, row_by_row
 from riskmin.solvers.steps import Method, coordinate_step, dense_step, updated_step
 from riskmin.solvers.unpenalized import LARGEST_DENSE, WIDEST, iterative_least_squares, unpenalized
 
 Way = TypeVar("Way")
 Table: TypeAlias = dict[str, tuple[Callable[..., bool], Way]]
+Attempt = Callable[..., Solution | None]
 
 NARROW = 300  # Up to so many coefficients, a Hessian is factored in about a millisecond.
 WIDE = 1000  # From so many columns on, most should not be visited in each step.
@@ -60,14 +62,16 @@ POLISHED_ROWS, POLISHED_HESSIAN, POLISHED_LASSO, POLISHED_KINKS, POLISHED_SIDE =
 LOW_RANK_ROWS, LOW_RANK_ROWS_A_FEATURE = 7000, 30  # Up to where SMO on rows beats Newton steps on features.
 STACK_ROWS = 2000  # The largest subproblem that a stack takes. Beyond, blocks and float32 rows are quicker.
 # A stack tries a subproblem of some times that length too, in case a few of its kernel rows will do.
-TRIED_LENGTHS, TRIED_ROWS, TRIED_VALUES = 12, 96, 2**20
+# Among several it allows more, since one that fails sends them all the long way.
+TRIED_LENGTHS, TRIED_ROWS, TRIED_VALUES, TRIED_PAIRS = 12, 96, 2**20, 6
 LINEAR_STACK_VALUES = 2**20  # Up to this size, a linear model is solved as the kernel of its products.
 # A stack computes only the rows that it needs if its points are this narrow, or else if that saves memory.
 # It stores the matrix if that is small, or if its subproblems are so short that they need most of their rows.
 NARROW_POINTS, COMPUTED_COLUMNS, MOST_COMPUTED_COLUMNS = 8, 32, 150
-STORED_ROWS, SHORT_ROWS, ROWS_IF_SHORT = 4000, 150, 2000
+STORED_ROWS, SHORT_ROWS, ROWS_IF_SHORT = 8000, 150, 2000
 # Before it stores the matrix it tries this share of the values, which is enough for classes far apart.
 TRIED_SHARE, FEWEST_TRIED = 0.12, 20
+CHUNKED_ROWS, CHUNKED_PAIRS, CHUNKED_SHARE = 700, 6, 0.3  # Likewise for wide points, in chunks of rows.
 
 
 def _first(table: Mapping[str, tuple[Callable[..., bool], Way]], *facts: Any) -> Way:
@@ -278,8 +282,8 @@ def stack_takes(loss: Loss, regularizer: Regularizer, alpha: float) -> bool:
     return isinstance(loss, PiecewiseLoss) and not loss._is_quadratic and alpha > 0 and regularizer.is_ridge
 
 
-def stack_keeps_rows(space: Design | Gram, longest: int, stop: Stop) -> int:
-    """Return how many kernel rows a stacked subproblem of this length may use; 0 if it is not worth a try."""
+def stack_keeps_rows(space: Design | Gram, longest: int, count: int, stop: Stop) -> int:
+    """Return how many kernel rows each of `count` subproblems may use; 0 if a stack is not worth a try."""
     if stop.most_steps < np.inf or not space.intercept:
         return 0
     if not isinstance(space, Gram):
@@ -288,20 +292,27 @@ def stack_keeps_rows(space: Design | Gram, longest: int, stop: Stop) -> int:
         )
     if longest <= STACK_ROWS:
         return longest if space.semidefinite else 0
-    cheap = isinstance(space.kernel, RBF) and space.points.values.shape[1] <= COMPUTED_COLUMNS
-    return max(TRIED_ROWS, TRIED_VALUES // longest) if cheap and longest <= TRIED_LENGTHS * STACK_ROWS else 0
+    if not isinstance(space.kernel, RBF) or longest > TRIED_LENGTHS * STACK_ROWS:
+        return 0
+    if space.points.values.shape[1] <= COMPUTED_COLUMNS:
+        return max(TRIED_ROWS, min(count, TRIED_PAIRS) * TRIED_VALUES // longest)
+    return 0 if space.points.mostly_zero else TRIED_ROWS
 
 
-def stack_attempts(gram: Gram, longest: int, count: int, most_rows: int) -> list[tuple[bool, int]]:
-    """Return the ways to try for `count` subproblems: whether the matrix is stored, and the rows allowed."""
+def stack_attempts(gram: Gram, longest: int, count: int, most_rows: int) -> list[tuple[Attempt, int]]:
+    """Return the ways to try for `count` subproblems, each with the kernel rows that it may keep."""
     rows, width = gram.points.values.shape
     fits = rows <= STORED_ROWS and longest <= STACK_ROWS and gram.fits(np.float64)
     short = longest < rows <= ROWS_IF_SHORT and longest <= SHORT_ROWS
-    computed = width <= MOST_COMPUTED_COLUMNS and rows_can_be_computed(gram)
+    # A single problem's certificate reads the rows that were computed, so it bears twice the width.
+    computed = width <= MOST_COMPUTED_COLUMNS * (2 if count == 1 else 1) and rows_can_be_computed(gram)
     if not fits or (computed and width <= (NARROW_POINTS if short else COMPUTED_COLUMNS)):
-        return [(False, most_rows)] * computed
+        return [(row_by_row, most_rows)] * computed
     few = int(TRIED_SHARE * rows**2 / (count * longest))
-    return [(False, few)] * (computed and few >= FEWEST_TRIED) + [(True, most_rows)]
+    if computed:
+        return [(row_by_row, few)] * (few >= FEWEST_TRIED) + [(on_matrix, most_rows)]
+    chunked = rows >= CHUNKED_ROWS and count <= CHUNKED_PAIRS and not gram.points.mostly_zero
+    return [(in_chunks, int(CHUNKED_SHARE * rows))] * chunked + [(on_matrix, most_rows)]
 
 
 def low_rank_is_quicker_by_rows(problem: Problem) -> bool:

@@ -1,25 +1,77 @@
-"""Solve a `Stack` through its duals, as `smo` does one problem, with no Python between the subproblems."""
+"""Solve a `Stack` through its duals, as `smo` does one problem, with no Python between the subproblems.
+
+The ways differ in how they come by kernel rows. Each takes the kernel, the order of its rows in the stack,
+and the most rows that it may keep, and returns None if it needs more, or more time.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from riskmin._loops.small_duals import NO_ROOM, PADDING, solve_each
-from riskmin._loops.stack_rows import SPARE
+from riskmin._loops.stack_rows import SPARE, STORED
 from riskmin._types import Array
+from riskmin.hypotheses.gram import Gram
+from riskmin.kernels import Points
+from riskmin.kernels.tiles import fill_rows, kernel_matrix
 from riskmin.problem import Stop
-from riskmin.problem.stack import Stack, Stated
+from riskmin.problem.stack import Solution, Source, Stack, Stated, computed, stored
+
+_FIRST_CHUNK, _CHUNK = 32, 64  # Rows. With fewer, a matrix product waits on memory.
+_FAR_APART = 0.25  # Of the targets' spread. At a larger mean loss on unseen rows, too many will be needed.
+_SLIGHT = 1e-9  # Of the targets. The certificate judges whether a smaller violation matters.
 
 
-def solve_stack(stack: Stack, stop: Stop, most_rows: int) -> tuple[Array, Array, Array] | None:
-    """Return β, and each subproblem's intercept and steps. None if one needs more kernel rows or time."""
+def _solve(stack: Stack, source: Source, stop: Stop, most_rows: int) -> Solution | None:
     count, longest = len(stack.spans), int((stack.starts[1:] - stack.starts[:-1]).max())
     beta, intercepts, steps = np.zeros(stack.starts[-1]), np.zeros(count), np.zeros(count, np.int64)
 
-    def solve(group: slice, stated: Stated) -> None:
+    def solve(group: slice, stated: Stated) -> Source:
         if stop.expired() or steps.min() == NO_ROOM:
             steps[group] = NO_ROOM
-        else:
-            memory = np.empty((min(longest, most_rows), longest + -longest % PADDING + SPARE))
-            solve_each(*stated, stop.tolerance, memory, beta, intercepts[group], steps[group])
+            return source
+        memory = np.empty((min(longest, most_rows), longest + -longest % PADDING + SPARE))
+        slots = np.empty(longest + 1, np.int64)
+        solve_each(*stated, stop.tolerance, memory, slots, beta, intercepts[group], steps[group])
+        return stored(memory, slots) if count == 1 and source[2] != STORED else source
 
-    stack.in_groups(solve)
-    return None if steps.min() == NO_ROOM else (beta, intercepts, steps)
+    at_hand = stack.in_groups(source, solve)[0]
+    return None if steps.min() == NO_ROOM else Solution(beta, intercepts, steps, at_hand)
+
+
+def _ordered(stack: Stack, gram: Gram, order: Array) -> Points:
+    return gram.points.take(order if len(stack.spans) > 1 else slice(None))
+
+
+def row_by_row(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
+    return _solve(stack, computed(gram, order), stop, most_rows)
+
+
+def on_matrix(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
+    return _solve(stack, stored(kernel_matrix(gram.kernel, _ordered(stack, gram, order))), stop, most_rows)
+
+
+def in_chunks(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
+    """Solve on some rows, add the worst violators, and repeat (Boser, Guyon and Vapnik 1992)."""
+    points, (rows, runs) = _ordered(stack, gram, order), stack.locate(np.arange(stack.starts[-1]))
+    (target, low, high, _), owners = stack.boxes[runs % 2, :, rows].T, runs // 2
+    values, slots, filled = np.empty((most_rows, len(order))), np.full(len(order), -1), 0
+    chunk, steps = np.linspace(0, len(order) - 1, _FIRST_CHUNK).astype(int), np.zeros(1, int)
+    while (filled := filled + len(chunk)) <= most_rows:
+        slots[chunk] = np.arange(filled - len(chunk), filled)
+        fill_rows(gram.kernel, points.take(chunk), points, values, slots[chunk])
+        held = np.flatnonzero(slots >= 0)
+        part = replace(stack, spans=held.searchsorted(stack.spans), boxes=stack.boxes.take(held, axis=2))
+        if not (found := _solve(part, stored(values[:filled].take(held, axis=1), slots[held]), stop, filled)):
+            return None
+        beta, factors, inside = np.zeros(len(rows)), np.zeros((len(stack.spans), filled)), slots[rows] >= 0
+        beta[inside] = factors[owners[inside], slots[rows[inside]]] = found.beta
+        residuals = target - (factors @ values[:filled] + found.intercepts[:, None])[owners, rows]
+        excess = (np.abs(residuals) - stack.epsilon) * (np.where(residuals > 0, high, low) != 0) * ~inside
+        violators, steps = np.flatnonzero(excess > _SLIGHT * np.abs(target).max()), steps + found.steps
+        if not len(violators):
+            return Solution(beta, found.intercepts, steps, stored(values, slots))
+        if excess[violators].sum() > _FAR_APART * len(excess) * target.std():
+            break
+        chunk = np.unique(rows[violators[np.argsort(-excess[violators])[:_CHUNK]]])
+    return None
