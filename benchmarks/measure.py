@@ -10,6 +10,8 @@ import numpy as np
 from data import MissingData
 from workloads import WORKLOADS
 
+SETTLING = 0.2  # Seconds.
+
 
 def kernel_operations(number, model):
     """Return the floating-point operations in one dense evaluation of the model's kernel values."""
@@ -45,6 +47,9 @@ def in_turns(jobs, repeats):
             start = time.perf_counter()
             job()
             times.append(time.perf_counter() - start)
+            # BLAS threads spin for a while after a large product, on a core that the next job needs.
+            if times[-1] > SETTLING / 4:
+                time.sleep(SETTLING)
     return [statistics.median(times) for times in seconds], results
 
 

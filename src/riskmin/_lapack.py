@@ -1,4 +1,4 @@
-"""Cholesky factors, in place and without the interpreter lock, which SciPy's own wrappers keep.
+"""Matrix factors, in place and without the interpreter lock, which SciPy's own wrappers keep.
 
 Matrices are C-ordered, in float32 or float64, and only their lower triangles are read or written. LAPACK
 sees each as the upper triangle of its transpose.
@@ -12,6 +12,8 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 from riskmin._types import Array
+
+_BLOCK = 64  # Columns of workspace, which let LAPACK use matrix products.
 
 
 @functools.cache
@@ -58,6 +60,15 @@ def invert_product(factor: Array) -> Array:
 def invert_factor(factor: Array) -> Array:
     """Overwrite L with its inverse."""
     return _in_place("trtri", "UN", factor)
+
+
+def tridiagonalize(matrix: Array) -> Array:
+    """Overwrite a symmetric matrix with Q, where it is QᵀTQ. Returns T's diagonal and the one beside it."""
+    size, status = len(matrix), np.zeros(1, np.intc)
+    bands, work = np.zeros((3, size), matrix.dtype), np.empty(_BLOCK * size, matrix.dtype)
+    _call("sytrd", "U", size, matrix, size, bands[0], bands[1], bands[2], work, len(work), status)
+    _call("orgtr", "U", size, matrix, size, bands[2], work, len(work), status)
+    return bands[:2]
 
 
 def divide(factor: Array, right: Array, transposed: bool = False) -> Array:

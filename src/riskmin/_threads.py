@@ -211,6 +211,8 @@ def run_chains(chains: Sequence[Iterator[None]], *, worthwhile: bool = True) -> 
 
 def slices(length: int, size: int) -> list[slice]:
     """Cut `range(length)` into nearly equal pieces of at most `size`."""
+    if length <= size:
+        return [slice(0, length)]
     count = max(1, -(-length // max(1, size)))
     return [slice(length * piece // count, length * (piece + 1) // count) for piece in range(count)]
 

@@ -24,3 +24,26 @@ def symmetric_product(matrix: Array, vector: Array) -> Array:
     if size % 2:
         out[0] += matrix[0, 0] * vector[0]
     return out
+
+
+@jit()
+def shifted_inverses(bands: Array, rotation: Array, rotated: Array, shifts: Array) -> tuple[Array, Array]:
+    """Return (A + shift)⁻¹·b and the diagonal of that inverse for each shift, given A = QᵀTQ and Q·b.
+
+    With T + shift = LDLᵀ, the inverse is a sum over the rows z of L⁻¹Q of zzᵀ over their pivots.
+    """
+    size = rotated.size
+    solutions, diagonals, z = np.zeros((shifts.size, size)), np.zeros((shifts.size, size)), np.zeros(size)
+    for a in range(shifts.size):
+        solution, diagonal, pivot, part = solutions[a], diagonals[a], 1.0, 0.0
+        for k in range(size):
+            beside, row = bands[1, k - 1] if k else 0.0, rotation[k]
+            factor = beside / pivot
+            # No pivot of a semidefinite matrix is below the shift, but for rounding.
+            pivot, part = max(bands[0, k] - factor * beside, 0.0) + shifts[a], rotated[k] - factor * part
+            inverse = 1.0 / pivot
+            for i in range(size):
+                z[i] = row[i] - factor * z[i]
+                solution[i] += z[i] * (part * inverse)
+                diagonal[i] += z[i] * z[i] * inverse
+    return solutions, diagonals

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
+from riskmin._threads import slices
 from riskmin._types import Array, Matrix
 
 _ROWS_A_PIECE, _MOST_PIECES = 60, 6  # A level of noise from fewer rows is mostly noise itself.
 _MOST_COLUMNS = 6
 _FALSE_ALARMS = 0.01  # The chance that any column is taken although the noise follows none.
 _SCREENED_CELLS = 2**20  # Bounds the time that the screening adds to a fit.
+_CACHED, _FEW_COLUMNS = 2**15, 32
 _RIDGE = 4.0  # Rows' worth of belief that the noise is the same at neighbouring knots.
 _LARGEST_RATIO = 6.0  # An error beyond so many typical ones counts as that many, lest an outlier set a level.
 _STEPS = 12
@@ -95,27 +97,37 @@ def _surprises(ratios: Array) -> Array:
     return np.asarray(np.minimum(ratios, _LARGEST_RATIO) - 1)
 
 
+def _strengths(values: Array, surprises: Array, by_unit: Matrix | None) -> Array:
+    """Return each column's larger score statistic. `by_unit` sums the surprises of dependent rows."""
+    evenly = np.full(len(values), 1 / len(values))
+    gaps = np.isnan(means := evenly @ values).any()
+    values = np.nan_to_num(values - _means(values)) if gaps else values - means
+    distances, strengths = np.abs(values), np.zeros(len(means))
+    varies = (values != values[0]).any(axis=0)
+    distances -= evenly @ distances
+    for feature in (values, distances):
+        sums = feature if by_unit is None else by_unit @ feature
+        factors = surprises if by_unit is None else np.ones(len(sums))
+        total = np.abs(factors @ sums)
+        spread = np.sqrt(factors**2 @ np.square(sums, out=sums))
+        strengths = np.maximum(strengths, total / np.where(spread > 0, spread, np.inf))
+    return np.asarray(strengths * varies)
+
+
 def _telling_columns(X: Matrix, rows: Array, surprises: Array, units: Array) -> Array:
     """Return the columns whose value, or distance from its mean, goes with the surprises beyond chance."""
     candidates, most = np.arange(X.shape[1]), max(1, _SCREENED_CELLS // len(rows))
     if len(candidates) > most:
         filled = np.bincount(X.indices, minlength=X.shape[1]) if sparse.issparse(X) else -candidates
         candidates = np.sort(np.argsort(-filled, kind="stable")[:most])
-    values = _values(X, rows, candidates)
-    values = (
-        np.nan_to_num(values - _means(values))
-        if np.isnan(means := values.mean(axis=0)).any()
-        else values - means
+    surprises, by_unit = surprises - surprises.mean(), None
+    if np.bincount(units).max() > 1:
+        by_unit = sparse.csr_array((surprises, (units, np.arange(len(units)))))
+    # Dense columns are taken a few at a time, which keeps them in cache.
+    pieces = slices(len(candidates), most if sparse.issparse(X) else max(_FEW_COLUMNS, _CACHED // len(rows)))
+    strengths = np.concatenate(
+        [_strengths(_values(X, rows, candidates[piece]), surprises, by_unit) for piece in pieces]
     )
-    distances = np.abs(values)
-    distances -= distances.mean(axis=0)
-    by_unit = sparse.csr_array((surprises - surprises.mean(), (units, np.arange(len(units)))))
-    strengths = np.zeros(len(candidates))
-    for feature in (values, distances):
-        sums = by_unit @ feature
-        spread = np.sqrt(np.einsum("ij,ij->j", sums, sums))
-        strengths = np.maximum(strengths, np.abs(sums.sum(axis=0)) / np.where(spread > 0, spread, np.inf))
-    strengths[np.ptp(values, axis=0) == 0] = 0
     strongest = np.argsort(-strengths, kind="stable")[:_MOST_COLUMNS]
     chance = -special.ndtri(_FALSE_ALARMS / (4 * len(candidates)))  # Two features a column, and two signs.
     return np.asarray(candidates[strongest[strengths[strongest] > chance]])

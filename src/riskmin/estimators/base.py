@@ -44,6 +44,7 @@ _CURES = {
     None: "allow more time, standardize the columns, or raise alpha or tol",
 }
 _RIDGE = Ridge()
+_LEARNED = {"_calibration", "_costs", "_ranges", "_typical_rows", "_coef_sign", "_yielding"}
 
 
 def as_list(given: Any) -> list[Any]:
@@ -90,10 +91,9 @@ class Estimator(Answering, BaseEstimator):
         return hasattr(self, "predictor_")
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-        for name in ("_calibration", "_costs", "_ranges", "_typical_rows", "_coef_sign", "_yielding"):
-            self.__dict__.pop(name, None)
+        state = self.__dict__
+        for name in [name for name in state if name[-1] == "_" != name[0] or name in _LEARNED]:
+            del state[name]
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **columns: Any) -> tuple[Data, Array, Matrix]:
         """Forget any earlier fit, and return what `read_data` does."""
@@ -101,7 +101,10 @@ class Estimator(Answering, BaseEstimator):
         classifier, matrix = isinstance(self, ClassifierMixin), False
         if not classifier and hasattr(self, "loss"):
             # Where the loss takes no matrix the learner refuses it, and can say why.
-            matrix = self.__sklearn_tags__().target_tags.multi_output or np.shape(np.asarray(y))[1:] > (1,)
+            columns_of_y = np.shape(np.asarray(y))[1:]
+            matrix = columns_of_y > (0,) and (
+                columns_of_y > (1,) or self.__sklearn_tags__().target_tags.multi_output
+            )
         data, plain, X = read_data(self, X, y, sample_weight, classifier, matrix, **columns)
         if self._is_precomputed() and X.shape[0] != X.shape[1]:
             raise RiskminError(
@@ -162,7 +165,7 @@ class Estimator(Answering, BaseEstimator):
             )
             if space.kernel.semidefinite is None:
                 warnings.warn(notes[-1], UserWarning, stacklevel=3)
-        if data.classes is None and data.offset is None and np.ptp(data.y, axis=0).max() == 0:
+        if data.classes is None and data.offset is None and (data.y == data.y[0]).all():
             notes.append("The target is constant, so there is nothing for the columns to explain.")
         if settings.penalty is not None and trained.predictor.basis is None:
             notes += settings.penalty._notes(data.described.sources is not None)

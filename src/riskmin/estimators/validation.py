@@ -51,16 +51,17 @@ def read_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
 
 def _classes(labels: Array) -> tuple[Array, Array]:
     try:
-        classes, positions = np.unique(labels, return_inverse=True)
+        ordered = np.sort(labels)
     except TypeError:
         raise RiskminError(
             "y mixes text and numbers: make every label text, or every label a number."
         ) from None
+    classes = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     if len(classes) < 2:
         raise RiskminError(
             f"y has only one class, {classes.tolist()[0]!r}: a classifier needs rows of two or more."
         )
-    return classes, positions
+    return classes, classes.searchsorted(labels)
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:

@@ -16,6 +16,7 @@ from riskmin.hypotheses.scaling import column_moments, column_pieces
 
 # OpenBLAS does not repack a product of so many multiplications. Fewer columns are not worth a call.
 _UNPACKED, _FEWEST_UNPACKED = 900_000, 16
+_SMALL = 1e5  # Values. With so few, any shortcut costs more than it spares.
 
 
 class Design(ABC):
@@ -91,7 +92,7 @@ class Design(ABC):
 
 def used_rows(vector: Array) -> Array:
     """Return the positions of the rows that are not all zero."""
-    return np.flatnonzero(vector != 0 if vector.ndim == 1 else vector.any(axis=1))
+    return np.asarray(vector != 0 if vector.ndim == 1 else vector.any(axis=1)).nonzero()[0]
 
 
 def _rows_of(values: Array, rows: Array | slice) -> Array:
@@ -117,11 +118,9 @@ class DenseDesign(Design):
         self._single: Array | None = None
 
     def multiply(self, theta: Array) -> Array:
-        if (
-            self.cost > 1e5
-            and self.shape[0] < self.shape[1]
-            and 5 * len(used := used_rows(theta)) < len(theta)
-        ):
+        if self.cost <= _SMALL:
+            return np.asarray(self.values @ theta)
+        if self.shape[0] < self.shape[1] and 5 * len(used := used_rows(theta)) < len(theta):
             return np.asarray(self.values[:, used] @ theta[used])
         pieces = slices(self.shape[0], max(1024, 2**20 // self.shape[1]))
         if len(pieces) == 1:
@@ -129,11 +128,12 @@ class DenseDesign(Design):
         return np.concatenate(parallel_map(lambda rows: self.values[rows] @ theta, pieces))
 
     def transposed(self, vector: Array) -> Array:
-        if (
-            self.cost > 1e5
-            and self.shape[0] > self.shape[1]
-            and 5 * np.count_nonzero(vector != 0) < vector.size
-        ):
+        if self.cost <= _SMALL:
+            return np.asarray(vector.T @ self.values).T
+        if self.shape[0] < self.shape[1]:
+            pieces = slices(self.shape[1], max(1024, 2**20 // self.shape[0]))
+            return np.concatenate(parallel_map(lambda at: _columns_times(self.values[:, at], vector), pieces))
+        if 5 * np.count_nonzero(vector != 0) < vector.size:
             used = used_rows(vector)
             if 5 * len(used) < len(vector):
                 return np.asarray(self.values[used].T @ vector[used])
@@ -156,8 +156,9 @@ class DenseDesign(Design):
         return np.asarray(_columns_times(self._single, (vector / size).astype(np.float32)) * size)
 
     def gram(self, weights: Array) -> Array:
-        if self.cost < 1e4:
-            return np.asarray((self.values.T * weights) @ self.values)
+        if self.cost <= _SMALL / 4:  # Finding the rows without weight would cost more than they do.
+            scaled = self.values * np.sqrt(weights)[:, None]
+            return np.asarray(scaled.T @ scaled)
         size = max(512, 2**17 // self.shape[1])
         if weights.min() == weights.max():  # Nothing need be copied.
             ones = sum_over(lambda rows: self.values[rows].T @ self.values[rows], len(weights), 4 * size)
@@ -279,4 +280,4 @@ def row_products(design: Design, scales: Array) -> Array:
         tile = values[:, columns] * scales[columns]
         return np.asarray(tile @ tile.T)
 
-    return sum_over(square, len(scales), max(1024, design.shape[0]))
+    return sum_over(square, len(scales), max(512, design.shape[0] // 2))

@@ -23,6 +23,7 @@ Hypothesis: TypeAlias = Linear | Spline | Nystroem | BaseKernel
 HYPOTHESES: dict[str, type[Hypothesis]] = {
     kind.name: kind for kind in (Linear, RBF, Polynomial, Laplacian, Adaptive, Precomputed, Spline, Nystroem)
 }
+_RIDGES = Ridge(), ElasticNet(l1_ratio=0)
 
 
 def resolve_hypothesis(hypothesis: object) -> Hypothesis:
@@ -46,7 +47,7 @@ def is_adaptive(hypothesis: Hypothesis) -> bool:
 
 def check_combination(hypothesis: Hypothesis, penalty: Penalty | None) -> None:
     """Refuse a hypothesis and penalty that have no meaning together, naming the nearest pair that has."""
-    if uses_kernel(hypothesis) and penalty not in (Ridge(), ElasticNet(l1_ratio=0)):
+    if uses_kernel(hypothesis) and penalty not in _RIDGES:
         if penalty is None:
             raise RiskminError(
                 f"Without a penalty the {hypothesis.name!r} kernel fits any data in endless ways: "

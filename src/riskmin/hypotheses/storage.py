@@ -10,12 +10,14 @@ from riskmin.hypotheses.design import DenseDesign, Design
 from riskmin.hypotheses.scaling import column_pieces, row_pieces, shifted, typical_row
 from riskmin.kernels.products import MOSTLY_ZERO
 
+_EPSILON = float(np.finfo(float).eps)
+
 
 def design_of(X: Matrix, intercept: bool) -> tuple[Design, Array]:
     """Return the design of X and the row that was subtracted from it. X is left as it is."""
     center = typical_row(X) if intercept else np.zeros(X.shape[1])
     design = _shifted_design(X, intercept, center)
-    design.rounding = np.append(0.0, np.finfo(float).eps * np.abs(center))
+    design.rounding = np.concatenate(([0.0], _EPSILON * np.abs(center)))
     return design, center
 
 

@@ -24,7 +24,7 @@ def dense_if_small(values: Matrix) -> Matrix:
 def take_rows(X: Matrix, rows: Array) -> Matrix:
     """Return X[rows] of an array or CSR. SciPy's indexing costs a small fit a tenth of its time."""
     if isinstance(X, np.ndarray):
-        return X[rows]
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
     firsts = X.indptr[rows]
     lengths = X.indptr[rows + 1] - firsts
     starts = np.concatenate(([0], lengths.cumsum()))

@@ -30,12 +30,11 @@ def is_plain(values: Array) -> bool:
 
 def in_rows(loop: Callable[..., None], y: Array, f: Array) -> Local:
     """Return what a compiled loop writes, given flat targets and scores and room for the three results."""
-    if np.shape(y) != np.shape(f):
-        y, f = map(np.array, np.broadcast_arrays(y, f))
-    out = Local(*(np.empty(np.shape(f)) for _ in Local._fields))
-    plain = (each if is_plain(each) else np.array(each, float, order="C") for each in (y, f))
-    loop(*(each.ravel() for each in (*plain, *out)))
-    return out
+    if not (is_plain(y) and is_plain(f) and y.shape == f.shape):
+        y, f = (np.array(each, float, order="C") for each in np.broadcast_arrays(y, f))
+    values, slopes, curvatures = np.empty(f.shape), np.empty(f.shape), np.empty(f.shape)
+    loop(y.ravel(), f.ravel(), values.ravel(), slopes.ravel(), curvatures.ravel())
+    return Local(values, slopes, curvatures)
 
 
 class Loss(ABC):

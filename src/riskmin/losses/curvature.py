@@ -20,7 +20,8 @@ class Curvature:
     @property
     def typical(self) -> float:
         """The weighted sum of `values` for one output: a yardstick for damping and for grids."""
-        return float((self.weights @ self.values).sum()) * len(self.values) / self.values.size
+        sums = self.weights @ self.values
+        return float(sums if self.values.ndim == 1 else sums.mean())
 
     def floored(self, share: float) -> "Curvature":
         """Return this with a share of the typical value added, where all rows could lack curvature."""

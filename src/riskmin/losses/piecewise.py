@@ -67,7 +67,7 @@ class Squared(PiecewiseLoss):
 
     def _evaluate(self, y: Array, f: Array) -> Local:
         residuals = np.subtract(f, y, dtype=float)
-        return Local(0.5 * residuals * residuals, residuals, np.ones_like(residuals))
+        return Local(0.5 * residuals * residuals, residuals, np.ones(np.shape(residuals)))
 
     def _slack(self, y: Array, f: Array, u: Array) -> Array:
         return np.asarray(0.5 * (f - y - u) ** 2)

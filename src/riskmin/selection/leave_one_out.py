@@ -10,61 +10,11 @@ import numpy as np
 
 from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
-from riskmin.hypotheses.design import row_products
 from riskmin.hypotheses.gram import Gram
-from riskmin.hypotheses.rank import span
-from riskmin.kernels.tiles import kernel_matrix
 from riskmin.problem import Fit, Problem, Stop
+from riskmin.selection.hat import hat_of
 from riskmin.solvers import routes
 from riskmin.solvers.smo import dual_of, smo
-
-Spectrum = tuple[Array, Array, Array]
-
-
-def _spectrum(problem: Problem) -> Spectrum:
-    """Return orthonormal bases of the unpenalized and the penalized scores, and the latter's eigenvalues."""
-    roots, space = np.sqrt(problem.risk.weights)[:, None], problem.space
-    if isinstance(space, Gram):
-        free = roots[:, : int(space.intercept)] / np.linalg.norm(roots)
-        matrix = kernel_matrix(space.kernel, space.points)
-    else:
-        free = roots * space.select(np.flatnonzero(problem.regularizer.free)).dense()
-        values, vectors, _, norms = span(free)
-        free, inverse = (
-            free @ ((vectors / norms).T / values),
-            np.sqrt(problem.regularizer.inverse_curvature()),
-        )
-        if space.shape[1] < len(roots):
-            columns = space.dense() * roots
-            columns -= free @ (free.T @ columns)
-            # Decomposing twice keeps the small eigenvalues of columns in very different units.
-            values, vectors, _, norms = span(columns.T @ columns, squared=True, norms=np.sqrt(space.sizes))
-            rotation, singular, _ = np.linalg.svd(
-                values[:, None] * vectors * norms * inverse, full_matrices=False
-            )
-            return free, columns @ ((vectors / norms).T / values @ rotation), singular**2
-        matrix = row_products(space, inverse)
-    matrix *= roots * roots.T
-    matrix -= free @ (free.T @ matrix)
-    matrix -= (matrix @ free + (matrix.diagonal().sum() + np.abs(matrix).max() + 1e-300) * free) @ free.T
-    values, vectors = np.linalg.eigh(matrix)  # The unpenalized directions now come first, far below zero.
-    return free, vectors[:, free.shape[1] :], np.maximum(values[free.shape[1] :], 0)
-
-
-def _residuals(problem: Problem, spectrum: Spectrum, alphas: Array) -> tuple[Array, Array]:
-    """Return the residuals of the fit to all rows, and one minus each row's leverage, for each alpha."""
-    free, basis, values = spectrum
-    roots = np.sqrt(problem.risk.weights)
-    target = -roots * problem.slopes(problem.null_fit())
-    kept, parts = alphas[:, None] / (values + alphas[:, None] + 1e-300), target @ basis
-    residuals = (kept * parts) @ basis.T
-    if free.shape[1] + basis.shape[1] < len(roots):
-        residuals += target - free @ (target @ free) - basis @ parts
-        squares = basis * basis
-        remainders = kept @ squares.T + (1 - np.sum(free**2, axis=1) - squares @ np.ones(len(values)))
-    else:
-        remainders = kept @ (basis**2).T
-    return residuals / roots, remainders
 
 
 def _without(problem: Problem, fit: Fit, row: int) -> Fit:
@@ -123,27 +73,26 @@ class LeaveOneOut:
         # A wide ridge gets its coefficients from the residuals too, which spares a path of solves.
         wide = self.closed and not isinstance(space, Gram) and space.shape[1] > space.shape[0]
         self.has_coefficients = wide and problem.penalty.is_ridge
-        self.spectrum = _spectrum(problem) if self.has_coefficients else None
+        self.hat = hat_of(problem) if self.has_coefficients else None
 
     def coefficients(self, alphas: Array) -> Array:
         """Return the coefficients of the fit to all rows, if `has_coefficients`."""
-        assert self.spectrum is not None
+        assert self.hat is not None
         problem, design, weights = self.problem, self.problem.design, self.problem.risk.weights
-        thetas = design.transposed((_residuals(problem, self.spectrum, alphas)[0] * weights).T).T
+        thetas = design.transposed((self.hat.residuals(alphas)[0] * weights).T).T
         thetas[:, 1:] /= alphas[:, None] * problem.regularizer.curvature[1:]
-        thetas[:, 0] = (
-            self.fit.coefficients[0] - thetas[:, 1:] @ design.transposed(weights)[1:] * design.intercept
-        )
+        sums = design.moments(weights)[0] * weights.sum()
+        thetas[:, 0] = self.fit.coefficients[0] - thetas[:, 1:] @ sums[1:] * design.intercept
         return np.asarray(thetas)
 
     def scores(self, alphas: Array, stop: Stop) -> Array:
         if stop.expired():
             return np.repeat(_constant(self.problem)[None], len(alphas), axis=0)
         if self.closed:
-            spectrum = self.spectrum or _spectrum(self.problem)
+            hat = self.hat or hat_of(self.problem)
             # A row that alone settles an unpenalized coefficient has leverage 1, and needs a refit.
-            if np.max(np.sum(spectrum[0] ** 2, axis=1)) < 1 - 1e-9:
-                residuals, remainders = _residuals(self.problem, spectrum, alphas)
+            if hat.free_leverages.max() < 1 - 1e-9:
+                residuals, remainders = hat.residuals(alphas)
                 null = self.problem.null_fit()
                 return np.asarray(null.scores - self.problem.slopes(null) - residuals / remainders)
         found, stop = [], stop._replace(tolerance=min(stop.tolerance, 1e-8))

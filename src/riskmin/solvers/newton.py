@@ -120,11 +120,12 @@ class _Run(Descent):
     def _gradient(self) -> Array:
         """Return the risk's gradient. Where few slopes changed, only their rows are visited."""
         memory, design, weighted = self.memory, self.problem.design, self.risk.weighted(self.at.slopes)
-        if memory.weighted is None or memory.gradient is None or self.stop.tolerance < ROUNDING:
+        afresh = self.stop.tolerance < ROUNDING or design.cost <= _LARGE_PRODUCT
+        if afresh or memory.weighted is None or memory.gradient is None:
             gradient = design.transposed(weighted).ravel()
         elif (changed := np.count_nonzero(weighted != memory.weighted)) == 0:
             gradient = memory.gradient
-        elif changed < _FEW_CHANGES * weighted.size and design.cost > _LARGE_PRODUCT:
+        elif changed < _FEW_CHANGES * weighted.size:
             gradient = memory.gradient + design.transposed(weighted - memory.weighted).ravel()
         else:
             gradient = design.transposed(weighted).ravel()

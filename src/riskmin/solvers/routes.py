@@ -75,7 +75,10 @@ CHUNKED_ROWS, CHUNKED_PAIRS, CHUNKED_SHARE = 700, 6, 0.3  # Likewise for wide po
 
 
 def _first(table: Mapping[str, tuple[Callable[..., bool], Way]], *facts: Any) -> Way:
-    return next(way for applies, way in table.values() if applies(*facts))
+    for applies, way in table.values():
+        if applies(*facts):
+            return way
+    raise AssertionError("The last route of a table always applies.")
 
 
 def _always(*facts: Any) -> bool:

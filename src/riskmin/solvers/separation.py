@@ -99,6 +99,8 @@ def _endless_columns(problem: Problem, fit: Fit) -> Array:
 
 def check_separation(problem: Problem, fit: Fit) -> None:
     """Raise `SeparationError`, with positions among the design's own columns and rows, if d exists."""
+    if isinstance(problem.space, Design) and problem.penalty.is_ridge:
+        return
     risk, columns = problem.risk, _endless_columns(problem, fit)
     if not columns.any() or (slopes := risk.escape_slopes(fit.scores)) is None:
         return
