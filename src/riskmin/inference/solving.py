@@ -1,11 +1,13 @@
 """Check that a model allows inference, and solve it again, exactly, on the complete rows."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
 from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from riskmin._targets import level_order
@@ -27,6 +29,8 @@ from riskmin.penalties import Firth, resolve_penalty
 from riskmin.tables.encoder import TableEncoder
 
 _MANY_CLASSES = 10  # Beyond this, classes of a few rows each are taken for a mistake.
+# A relative gap moves a coefficient by about √(rows × gap) standard errors. This is a hundredth of one.
+_HARMLESS = 1e-4
 
 
 def take_apart(model: Any) -> tuple[Any, Any]:
@@ -117,10 +121,14 @@ def solve(twin: Any, data: Observations) -> Fitted:
     classes, y = (
         _classes(twin, data) if is_classifier(twin) else (None, numbers("For a regressor, y", data.y))
     )
-    _fit(twin, data, y)
+    with warnings.catch_warnings(
+        action="ignore", category=ConvergenceWarning
+    ):  # Its tol is not the caller's.
+        _fit(twin, data, y)
     notes = data.notes + twin.notes_ * hasattr(twin, "theta_")
-    if twin.certificate_.status == "stopped":
+    if twin.certificate_.status == "stopped" and not twin.certificate_.relative_gap * len(y) <= _HARMLESS:
         notes.append("The fit stopped short of the optimum, so this table may be inexact.")
+        warnings.warn(twin.notes_[-1], ConvergenceWarning, stacklevel=2)
     slopes, intercepts = np.atleast_2d(twin.coef_).T[: len(data.names)], np.ravel(twin.intercept_)
     kind = EstimatedTheta if _estimates_theta(twin, y) else Hazards if y.ndim == 2 else Fitted
     if twin.loss_.name == "ordinal":
