@@ -20,6 +20,8 @@ def assert_alike(ours, theirs, tolerance):
     for name in dir(theirs):
         if name.endswith("_") and not name.startswith(("_", "prob")) and hasattr(theirs, name):
             found, expected = getattr(ours, name), getattr(theirs, name)
+            if name == "n_support_" and len(expected) == 1:  # For sparse X, theirs is uninitialized memory.
+                expected = [len(theirs.support_)]
             assert (np.shape(found), sparse.issparse(found)) == (
                 np.shape(expected),
                 sparse.issparse(expected),

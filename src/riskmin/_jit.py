@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,13 +23,20 @@ def _announce() -> None:
     logging.getLogger("riskmin").warning("riskmin is compiling solvers for their first use.")
 
 
+class _Disk(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Start only Numba's runtime. Its own method loads the whole compiler too, in a quarter second."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 class _Cache(NullCache):
     """Numba's cache on disk, where a file that is damaged or cannot be written only costs a compilation."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.disk: Any = NullCache()
         with suppress(RuntimeError):  # No cache folder is writable. A shared temporary one would be unsafe.
-            self.disk = FunctionCache(function)
+            self.disk = _Disk(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

@@ -69,7 +69,7 @@ ROUTES = {
     "SquaresPath.advance": ("squared", dense, (500, 20), TUNED, {"penalty": "l1"}, 5),
     "WideSquaresPath.advance": ("squared", dense, (50, 2500), TUNED, {"penalty": "l1"}, 20),
     "on_rows": ("hinge", dense, (200, 5), TUNED, {"hypothesis": rm.Nystroem(rm.RBF(0.2), 30)}, 76),
-    "_residuals": ("squared", dense, (200, 5), TUNED, {"cv": "loo"}, 7),
+    "hat_of": ("squared", dense, (200, 5), TUNED, {"cv": "loo"}, 7),
     "_refits": ("hinge", dense, (60, 3), TUNED, {"hypothesis": rm.RBF(0.2), "cv": "loo", "alphas": 3}, 185),
 }
 

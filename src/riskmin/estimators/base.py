@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -101,9 +100,8 @@ class Estimator(Answering, BaseEstimator):
         classifier, matrix = isinstance(self, ClassifierMixin), False
         if not classifier and hasattr(self, "loss"):
             # Where the loss takes no matrix the learner refuses it, and can say why.
-            columns_of_y = np.shape(np.asarray(y))[1:]
-            matrix = columns_of_y > (0,) and (
-                columns_of_y > (1,) or self.__sklearn_tags__().target_tags.multi_output
+            matrix = getattr(y, "ndim", None) != 1 and (
+                self.__sklearn_tags__().target_tags.multi_output or np.shape(np.asarray(y))[1:] > (1,)
             )
         data, plain, X = read_data(self, X, y, sample_weight, classifier, matrix, **columns)
         if self._is_precomputed() and X.shape[0] != X.shape[1]:
@@ -297,6 +295,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the share of rows whose class is predicted."""
+        from sklearn.metrics import accuracy_score
+
         return float(accuracy_score(y, self._predicted(X, offset), sample_weight=sample_weight))
 
 
@@ -316,4 +316,6 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return R²."""
+        from sklearn.metrics import r2_score
+
         return float(r2_score(y, self._predicted(X, offset), sample_weight=sample_weight))

@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
 
 from riskmin._names import check_count
 from riskmin._types import Array
@@ -18,6 +17,8 @@ Fold = tuple[Array, Array]
 
 
 def _default_splitter(count: int, data: Data, seed: Any) -> Any:
+    from sklearn import model_selection
+
     groups = data.groups
     units, kind = (len(data.y), "rows") if groups is None else (len(np.unique(groups)), "groups")
     if units < count:
