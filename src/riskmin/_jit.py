@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,7 +27,7 @@ class _Disk(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Start only Numba's runtime. Its own method loads the whole compiler too, in a quarter second."""
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        return cast(Any, self)._load_overload(signature, context)
 
 
 class _Cache(NullCache):
@@ -36,7 +36,7 @@ class _Cache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.disk: Any = NullCache()
         with suppress(RuntimeError):  # No cache folder is writable. A shared temporary one would be unsafe.
-            self.disk = _Disk(function)
+            self.disk = cast(Any, _Disk)(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

@@ -121,9 +121,7 @@ def solve(twin: Any, data: Observations) -> Fitted:
     classes, y = (
         _classes(twin, data) if is_classifier(twin) else (None, numbers("For a regressor, y", data.y))
     )
-    with warnings.catch_warnings(
-        action="ignore", category=ConvergenceWarning
-    ):  # Its tol is not the caller's.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # The tol is our own.
         _fit(twin, data, y)
     notes = data.notes + twin.notes_ * hasattr(twin, "theta_")
     if twin.certificate_.status == "stopped" and not twin.certificate_.relative_gap * len(y) <= _HARMLESS:
