@@ -8,13 +8,15 @@ Arrays are contiguous, and indexed as if flat. A number in place of lanes stands
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANE_BYTES = 256  # Eight AVX2 registers: two multipliers, each with a latency of four.
 CACHE_LINE = 64
+# A strip is as much of the lanes as lets six sums and one operand stay in the machine's registers.
+STRIP_BYTES = LANE_BYTES if binding.get_host_cpu_features().get("avx512f") else CACHE_LINE
 _INDEX = ir.IntType(32)
 
 # 2ʳ = 1 + r·(c₀ + c₁r + …) for |r| ≤ ½, interpolated at Chebyshev's nodes to below the type's rounding.
@@ -33,9 +35,9 @@ _FUSED = ("contract",)
 
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, 8 * LANE_BYTES // dtype.bitwidth
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, size: int = LANE_BYTES) -> None:
+        self.dtype, self.count = dtype, 8 * size // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {size})")
 
 
 @register_model(_Lanes)
@@ -69,8 +71,7 @@ def _emit_multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 def _emit_decay(builder: Any, x: Any) -> Any:
     """exp(x) = 2ᵏ·2ʳ. Adding 1.5·2^(mantissa bits) rounds k and leaves it in the low bits."""
-    count = x.type.count
-    width = 8 * LANE_BYTES // count
+    count, width = x.type.count, 32 if x.type.element == ir.FloatType() else 64
 
     def constant(value: float) -> Any:
         return _spread(builder, x.type.element(value), count)
@@ -94,19 +95,22 @@ def _address(context: Any, builder: Any, kind: Any, values: Any, count: int) -> 
     return builder.bitcast(first, ir.VectorType(context.get_value_type(kind.dtype), count).as_pointer())
 
 
-def _type_zeros(context: Any, array: Any) -> Any:
-    lanes = _Lanes(array.dtype)
-    return lanes(array), lambda context, *_: context.get_value_type(lanes)(None)
+def _sources(size: int) -> tuple[Any, Any]:
+    """Return the intrinsics that make lanes of so many bytes: of zeros, and from an array that holds them."""
 
+    def zeros(context: Any, array: Any) -> Any:
+        lanes = _Lanes(array.dtype, size)
+        return lanes(array), lambda context, *_: context.get_value_type(lanes)(None)
 
-def _type_load(context: Any, array: Any, at: Any) -> Any:
-    """The array must hold all the lanes from `at` on."""
-    lanes = _Lanes(array.dtype)
+    def load(context: Any, array: Any, at: Any) -> Any:
+        lanes = _Lanes(array.dtype, size)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values, lanes.count), align=4)
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, array, values, lanes.count), align=4)
 
-    return lanes(array, types.intp), generate
+        return lanes(array, types.intp), generate
+
+    return intrinsic(zeros), intrinsic(load)
 
 
 def _room(context: Any, builder: Any, kind: Any, values: Any, count: int) -> tuple[Any, Any]:
@@ -175,8 +179,8 @@ def _type_gaussian(context: Any, products: Any, left: Any, right: Any) -> Any:
     )
 
 
-_zeros: Any = intrinsic(_type_zeros)
-_load: Any = intrinsic(_type_load)
+_zeros, _load = _sources(LANE_BYTES)
+_zero_strip, _load_strip = _sources(STRIP_BYTES)
 _load_rest: Any = intrinsic(_type_load_rest)
 _prefetch: Any = intrinsic(_type_prefetch)
 _store: Any = intrinsic(_type_store)

@@ -50,7 +50,7 @@ class BaseKernel(ABC):
         """Return a new array of the kernel's value for each left point and each right point."""
 
     def writes_in_place(self, left: Points, right: Points) -> bool:
-        """Whether `write` needs no tile, and computes a value about as quickly as one is copied."""
+        """Whether `write` needs no tile."""
         return False
 
     def write(self, left: Points, right: Points, out: Array, slots: Array, columns: slice) -> None:
@@ -93,16 +93,22 @@ class RBF(BaseKernel):
         return Points(points.values.astype(np.float32), points.tags.astype(np.float32))
 
     def writes_in_place(self, left: Points, right: Points) -> bool:
-        if left.values.shape[1] > WIDEST_DENSE_TILE or (left.reach > FAR and right.reach > FAR):
+        if left.reach > FAR and right.reach > FAR:
             return False
-        return left.stored_in_row <= _SHORT_ROW or left.mostly_zero
+        if left.is_dense and right.is_dense:
+            return True
+        narrow = left.values.shape[1] <= WIDEST_DENSE_TILE
+        return narrow and (left.stored_in_row <= _SHORT_ROW or left.mostly_zero)
 
     def write(self, left: Points, right: Points, out: Array, slots: Array, columns: slice) -> None:
         if not self.writes_in_place(left, right):
             return super().write(left, right, out, slots, columns)
-        from riskmin._loops.gaussian import gaussian_rows
+        from riskmin._loops.gaussian import gaussian_dense, gaussian_rows
 
-        return gaussian_rows(left.compressed, left.tags, right.panels, out, slots, columns.start)
+        others = (left.tags, right.panels, out, slots, columns.start)
+        if left.is_dense and not left.mostly_zero:
+            return gaussian_dense(np.require(left.values, requirements=["C", "W"]), *others)
+        return gaussian_rows(left.compressed, *others)
 
     def tile(self, left: Points, right: Points) -> Array:
         if left.reach > FAR and right.reach > FAR:

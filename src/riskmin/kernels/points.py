@@ -31,6 +31,10 @@ class Points:
         return float(self._once("reach", self.tags.max))
 
     @property
+    def is_dense(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+    @property
     def stored_in_row(self) -> float:
         return self._once("stored", lambda: stored_in_row(self.values))
 
@@ -45,12 +49,12 @@ class Points:
     @property
     def panels(self) -> Array:
         """Those of sparse rows are not kept, since together they would be the dense matrix."""
-        if not isinstance(self.values, np.ndarray):
+        if not self.is_dense:
             return in_panels(self.values, self.tags)
         return self._once("panels", lambda: in_panels(self.values, self.tags))
 
     def take(self, rows: Array | slice) -> "Points":
-        quick = isinstance(rows, np.ndarray) and isinstance(self.values, np.ndarray)
+        quick = isinstance(rows, np.ndarray) and self.is_dense
         values = self.values.take(rows, axis=0) if quick else self.values[rows]
         return Points(values, np.ascontiguousarray(self.tags[rows]))
 
@@ -62,7 +66,7 @@ class Points:
 
     def products(self, other: "Points") -> Array:
         """Return the inner products with other points, in a new array."""
-        dense = isinstance(self.values, np.ndarray) and isinstance(other.values, np.ndarray)
+        dense = self.is_dense and other.is_dense
         if dense and self.values.shape[1] >= _NARROW and self.values.size > _FEW_VALUES and self.mostly_zero:
             from riskmin._loops.sparse import times_dense
 

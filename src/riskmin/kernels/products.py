@@ -79,8 +79,9 @@ def in_panels(X: Matrix, tags: Array) -> Array:
     (rows, width), lanes = X.shape, LANE_BYTES // tags.itemsize
     whole, rest = divmod(rows, lanes)
     size = (whole + bool(rest)) * (width + 1) * LANE_BYTES
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    memory = np.empty(size + CACHE_LINE, np.uint8)
     panels = memory[-memory.ctypes.data % CACHE_LINE :][:size].view(tags.dtype).reshape(-1, width + 1, lanes)
+    panels[0 if sparse.issparse(X) else whole :] = 0
     by_row, places = panels.transpose(0, 2, 1), np.divmod(np.arange(rows), lanes)
     by_row[*places, width] = tags
     if sparse.issparse(X):

@@ -10,6 +10,7 @@ from riskmin.kernels.points import Points
 
 _SIDE = 512
 _DEAR_COLUMN = 2**13  # Multiplications, from which a few hundred columns of a tile are worth a thread.
+_MIRRORED = 100  # With more values in a row, a kernel value is quicker to copy than to compute.
 _THREADED, _EXPONENTIAL = 2**24, 30  # Multiplications: in a matrix worth threads, and for one exponential.
 
 
@@ -76,17 +77,19 @@ def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) 
     if count <= _SIDE // 2:  # A copy, since the product of a matrix with itself is mirrored slowly.
         return kernel.tile(points, Points(points.values.copy(), points.tags)).astype(dtype, copy=False)
     out: Array = np.empty((count, count), dtype)
-    if kernel.writes_in_place(points, points):
-        fill_rows(kernel, points, points, out, np.arange(count))
+    slots = np.arange(count)
+    if kernel.writes_in_place(points, points) and points.stored_in_row <= _MIRRORED:
+        fill_rows(kernel, points, points, out, slots)
         return out
-    pieces = [(piece, points.take(piece)) for piece in slices(count, _SIDE // 2)]
+    pieces = points.take(slice(None)).pieces(_SIDE // 2)
 
     def fill(last: int) -> None:
         rows, own = pieces[last]
         for columns, others in pieces[: last + 1]:
             checkpoint()
-            tile: Array = kernel.tile(own, others).astype(dtype, copy=False)
-            out[rows, columns], out[columns, rows] = tile, tile.T
+            kernel.write(own, others, out, slots[rows], columns)
+            if others is not own:
+                out[columns, rows] = out[rows, columns].T
 
     work = count**2 * (points.values.shape[1] + _EXPONENTIAL)
     parallel_map(fill, reversed(range(len(pieces))), worthwhile=work > _THREADED)

@@ -70,7 +70,8 @@ LINEAR_STACK_VALUES = 2**20  # Up to this size, a linear model is solved as the 
 NARROW_POINTS, COMPUTED_COLUMNS, MOST_COMPUTED_COLUMNS = 8, 32, 150
 STORED_ROWS, SHORT_ROWS, ROWS_IF_SHORT = 8000, 150, 2000
 # Before it stores the matrix it tries this share of the values, which is enough for classes far apart.
-TRIED_SHARE, FEWEST_TRIED = 0.12, 20
+# A single row is dearer where its points have to come from beyond the cache.
+TRIED_SHARE, UNCACHED_SHARE, CACHED_VALUES, FEWEST_TRIED = 0.25, 0.06, 100_000, 20
 CHUNKED_ROWS, CHUNKED_PAIRS, CHUNKED_SHARE = 700, 6, 0.3  # Likewise for wide points, in chunks of rows.
 
 
@@ -311,7 +312,8 @@ def stack_attempts(gram: Gram, longest: int, count: int, most_rows: int) -> list
     computed = width <= MOST_COMPUTED_COLUMNS * (2 if count == 1 else 1) and rows_can_be_computed(gram)
     if not fits or (computed and width <= (NARROW_POINTS if short else COMPUTED_COLUMNS)):
         return [(row_by_row, most_rows)] * computed
-    few = int(TRIED_SHARE * rows**2 / (count * longest))
+    share = TRIED_SHARE if rows * width <= CACHED_VALUES else UNCACHED_SHARE
+    few = int(share * rows**2 / (count * longest))
     if computed:
         return [(row_by_row, few)] * (few >= FEWEST_TRIED) + [(on_matrix, most_rows)]
     chunked = rows >= CHUNKED_ROWS and count <= CHUNKED_PAIRS and not gram.points.mostly_zero
