@@ -84,8 +84,8 @@ def test_a_long_problem_stays_only_if_few_rows_will_do(spread, statuses, stacks)
         (2, 100, 1, ["row_by_row"]),
         (2, 100, 80, ["row_by_row", "on_matrix"]),
         (2, 320, 1, ["in_chunks"]),
-        (3, 160, 1, ["in_chunks"]),
-        (3, 160, 80, ["in_chunks", "on_matrix"]),
+        (3, 480, 1, ["in_chunks"]),
+        (3, 480, 200, ["in_chunks", "on_matrix"]),
     ],
 )
 def test_wide_points_store_their_matrix_only_if_few_rows_will_not_do(

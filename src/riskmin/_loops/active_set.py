@@ -226,8 +226,8 @@ def box_step(factor: Array, residuals: Array, values: Array, low: Array, high: A
     A variable that reaches `low` or `high` stays there, and the others go on without it.
     """
     count = values.size
-    order, rotations = np.arange(count), np.empty((2, count))
-    step, correction = np.empty(count), np.empty(count)
+    order, work = np.arange(count), np.empty((4, count))
+    step, correction, rotations = work[0], work[1], work[2:]
     while count > balanced:
         for a in range(count):
             step[a], correction[a] = residuals[order[a]], 1.0

@@ -18,6 +18,8 @@ _FIRST_REDUCTION, _REDUCTION = 2e-3, 0.05  # Of the violation in a round. The fi
 _MOST_ROUNDS, _STEPS_A_ROW = 60, 3
 _ROUNDING = 1e-15  # Of a residual or a curvature, as a share of the terms that it sums.
 _CUBE_A_VALUE = 16  # SMO touches one kernel value in the time that a factorization takes for so much of n³.
+_MOMENT = 1e7  # Kernel values, which SMO touches in about 5 ms.
+Gaps = tuple[float, float]  # The relative gap to reach, and a smaller one if that takes only a moment more.
 
 
 @jit(allocates=False)
@@ -98,9 +100,9 @@ def _exact_step(
 
 @jit()
 def _solve(
-    source: Source, span: Array, dual: Dual, beta: Array, rows: Array, slots: Array, tolerance: float
+    source: Source, span: Array, dual: Dual, beta: Array, rows: Array, slots: Array, gaps: Gaps
 ) -> tuple[float, int]:
-    """Solve from β = 0 to this relative gap, or as far as rounding allows. Returns intercept and steps."""
+    """Solve from β = 0 to one of these gaps, or as far as rounding allows. Returns intercept and steps."""
     size, padded, slots = beta.size, -(-beta.size // PADDING) * PADDING, slots[: beta.size + 1]
     numbers, free = np.empty((7, padded)), np.empty(size + 1, np.int64)
     state, scores, ups, downs = numbers[:4], numbers[4], numbers[5], numbers[6]
@@ -111,7 +113,7 @@ def _solve(
         state[3, k], slots[k], scores[k] = dual.diagonal[k], -1, 0.0
         largest, targets = max(largest, dual.diagonal[k]), max(targets, abs(dual.target[k]))
     slots[size] = total = spent = 0
-    intercept, tiny = 0.0, _ROUNDING * largest
+    intercept, tiny, allowed = 0.0, _ROUNDING * largest, np.inf
     for round_ in range(_MOST_ROUNDS + 1):
         intercept, gap, primal = _measure(dual, beta, scores, ups, downs)
         highest, lowest, square = -np.inf, np.inf, 0.0
@@ -120,7 +122,11 @@ def _solve(
             state[0, k] = dual.target[k] - scores[k] - intercept
             state[1, k], state[2, k] = _offsets(beta[k], dual.low[k], dual.high[k], dual.epsilon)
         noise = _ROUNDING * targets + tiny * np.sqrt(square)
-        if gap <= tolerance * primal or not highest - lowest > noise or round_ == _MOST_ROUNDS:
+        if gap <= gaps[0] * primal:
+            allowed = min(allowed, total + _MOMENT / (2 * padded))
+            if gap <= gaps[1] * primal or total > allowed:
+                break
+        if not highest - lowest > noise or round_ == _MOST_ROUNDS:
             break
         enough = max((_REDUCTION if round_ else _FIRST_REDUCTION) * (highest - lowest), noise)
         steps = _descend(source, span, dual, beta, state, rows, slots, enough, tiny)
@@ -145,7 +151,7 @@ def solve_each(
     starts: Array,
     boxes: Array,
     epsilon: float,
-    tolerance: float,
+    gaps: Gaps,
     memory: Array,
     slots: Array,
     beta: Array,
@@ -163,6 +169,6 @@ def solve_each(
         own = beta[starts[p] : starts[p + 1]]
         _fill_box(boxes, spans[p], box[:4])
         dual = Dual(box[0], box[4], box[1], box[2], box[3], epsilon, own.size > 0)
-        intercepts[p], steps[p] = _solve(source, spans[p], dual, own, memory, slots, tolerance)
+        intercepts[p], steps[p] = _solve(source, spans[p], dual, own, memory, slots, gaps)
         if steps[p] == NO_ROOM:
             return

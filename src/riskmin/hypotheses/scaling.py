@@ -10,6 +10,7 @@ from riskmin._threads import parallel_map, slices
 from riskmin._types import Array, Matrix
 
 _FEW_VALUES = 2**12  # So few are not worth cutting into pieces.
+_CACHED_VALUES, _THREADED_VALUES = 2**15, 2**20  # Passed over three times in a row; worth a thread.
 
 
 @lru_cache
@@ -70,7 +71,8 @@ def column_moments(X: Matrix, weights: Array, center: Array | None = None) -> tu
         spare = None if center is None else part
         return np.array([shares[rows] @ part, shares[rows] @ np.square(part, out=spare)])
 
-    first, *others = parallel_map(add_up, row_pieces(X))
+    cuts = slices(len(X), max(16, _CACHED_VALUES // X.shape[1]))
+    first, *others = parallel_map(add_up, cuts, worthwhile=X.size > _THREADED_VALUES)
     means, squares = sum(others, first)
     return means, squares
 

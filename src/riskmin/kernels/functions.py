@@ -15,7 +15,8 @@ from riskmin.kernels.products import WIDEST_DENSE_TILE, as_dense, distances, squ
 
 FAR = 1e4  # So far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
 FEW_POINTS = 32  # NumPy predicts so few rows in less time than Numba takes to load.
-_FEW_VALUES = 2**16  # A smaller tile does not repay the other layouts of its points.
+EXPONENTIAL = 30  # What one costs, in multiplications.
+_LITTLE_WORK = 2**21  # Multiplications. A cheaper tile does not repay the other layouts of its points.
 _SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
 
 
@@ -114,7 +115,8 @@ class RBF(BaseKernel):
         if left.reach > FAR and right.reach > FAR:
             return np.asarray(np.exp(-0.5 * distances(left.values, right.values, "sqeuclidean")))
         rows, columns = len(left.tags), len(right.tags)
-        if rows > FEW_POINTS and rows * columns > _FEW_VALUES and self.writes_in_place(left, right):
+        large = rows * columns * (left.values.shape[1] + EXPONENTIAL) > _LITTLE_WORK
+        if rows > FEW_POINTS and large and self.writes_in_place(left, right):
             tile = np.empty((rows, columns), left.tags.dtype)
             self.write(left, right, tile, np.arange(rows), slice(0, columns))
             return tile

@@ -5,13 +5,13 @@ from scipy import sparse
 
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
-from riskmin.kernels.functions import BaseKernel
+from riskmin.kernels.functions import EXPONENTIAL, BaseKernel
 from riskmin.kernels.points import Points
 
 _SIDE = 512
 _DEAR_COLUMN = 2**13  # Multiplications, from which a few hundred columns of a tile are worth a thread.
 _MIRRORED = 100  # With more values in a row, a kernel value is quicker to copy than to compute.
-_THREADED, _EXPONENTIAL = 2**24, 30  # Multiplications: in a matrix worth threads, and for one exponential.
+_THREADED = 2**24  # Multiplications, in a matrix that is worth threads.
 
 
 def _times(tile: Array, factors: Matrix) -> Array:
@@ -71,6 +71,14 @@ def fill_rows(kernel: BaseKernel, left: Points, right: Points, out: Array, slots
     parallel_map(fill, right.pieces(4 * _SIDE if cheap else _SIDE))
 
 
+def kernel_columns(kernel: BaseKernel, points: Points, few: Points) -> Array:
+    """Return k(points, few). Unlike their rows, this needs no other layout of all the points."""
+    work = len(few.tags) * points.values.shape[0] * points.values.shape[1]
+    pieces = points.pieces(2 * _SIDE)
+    tiles = parallel_map(lambda piece: kernel.tile(piece[1], few), pieces, worthwhile=work > _THREADED)
+    return np.concatenate(tiles)
+
+
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
     """Return the whole matrix of a set of points. If tiles are dear, one triangle of them is mirrored."""
     count = len(points.tags)
@@ -91,6 +99,6 @@ def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) 
             if others is not own:
                 out[columns, rows] = out[rows, columns].T
 
-    work = count**2 * (points.values.shape[1] + _EXPONENTIAL)
+    work = count**2 * (points.values.shape[1] + EXPONENTIAL)
     parallel_map(fill, reversed(range(len(pieces))), worthwhile=work > _THREADED)
     return out

@@ -17,7 +17,7 @@ from riskmin.problem.certificate import NOISE, NOISY, Certificate, graded
 from riskmin.problem.problem import ROUNDING, TINY
 
 _VALUES_A_TASK = 2**20  # Of the subproblems' matrices. Less work is not worth handing to a thread.
-_OVERHEAD = 1500  # What a subproblem costs besides, in such values.
+_OVERHEAD = 4000  # What a subproblem costs besides, in such values.
 _TRANSPOSED_VALUES = 2**15  # At a time, which keeps them in cache.
 _BALANCED = 10 * ROUNDING  # What rounding may leave of Σβ, as a share of its terms.
 _LENGTH = np.array([-1, 1, -1, 1])  # Of a span, from its bounds.
@@ -61,13 +61,14 @@ class Stack:
 
     Subproblem p has two runs of the kernel's rows, within the four bounds spans[p], and the entries of β from
     starts[p] to starts[p + 1]. For a row in the first run and in the second, `boxes` holds its target, the
-    lower and upper bound of its β, and its diagonal.
+    lower and upper bound of its β, and its diagonal. Solvers go on to the gap `aim` if that is quick.
     """
 
     spans: Array
     boxes: Array
     epsilon: float
     alpha: float
+    aim: float
     starts: Array = field(init=False)
 
     def __post_init__(self) -> None:

@@ -80,10 +80,11 @@ def fit_together(
     order, spans, risks = _lay_out(task, data)
     if risks[0].box.quadratic or (gram := _gram_of(representation, regularizer)) is None:
         return None
-    stack = Stack(spans, boxes_of(risks, alpha, gram.diagonal[order]), risks[0].box.epsilon, alpha)
-    aim = stop._replace(tolerance=min(_MARGIN * stop.tolerance, EXACT if polish else 1.0))
+    boxes = boxes_of(risks, alpha, gram.diagonal[order])
+    stack = Stack(spans, boxes, risks[0].box.epsilon, alpha, EXACT if polish else 1.0)
+    tighter = stop._replace(tolerance=_MARGIN * stop.tolerance)
     for attempt, allowed in stack_attempts(gram, longest, len(spans), most_rows):
-        if found := attempt(allowed, stack, gram, order, aim):
+        if found := attempt(allowed, stack, gram, order, tighter):
             break
     else:
         return None

@@ -70,9 +70,9 @@ LINEAR_STACK_VALUES = 2**20  # Up to this size, a linear model is solved as the 
 NARROW_POINTS, COMPUTED_COLUMNS, MOST_COMPUTED_COLUMNS = 8, 32, 150
 STORED_ROWS, SHORT_ROWS, ROWS_IF_SHORT = 8000, 150, 2000
 # Before it stores the matrix it tries this share of the values, which is enough for classes far apart.
-# A single row is dearer where its points have to come from beyond the cache.
-TRIED_SHARE, UNCACHED_SHARE, CACHED_VALUES, FEWEST_TRIED = 0.25, 0.06, 100_000, 20
-CHUNKED_ROWS, CHUNKED_PAIRS, CHUNKED_SHARE = 700, 6, 0.3  # Likewise for wide points, in chunks of rows.
+TRIED_SHARE, FEWEST_TRIED = 0.18, 20
+# Likewise for wide points, in chunks of rows, if the matrix would cost so much for each subproblem.
+CHUNKED_COST, CHUNKED_PAIRS, CHUNKED_SHARE = 1e8, 6, 0.4
 
 
 def _first(table: Mapping[str, tuple[Callable[..., bool], Way]], *facts: Any) -> Way:
@@ -308,15 +308,14 @@ def stack_attempts(gram: Gram, longest: int, count: int, most_rows: int) -> list
     rows, width = gram.points.values.shape
     fits = rows <= STORED_ROWS and longest <= STACK_ROWS and gram.fits(np.float64)
     short = longest < rows <= ROWS_IF_SHORT and longest <= SHORT_ROWS
-    # A single problem's certificate reads the rows that were computed, so it bears twice the width.
-    computed = width <= MOST_COMPUTED_COLUMNS * (2 if count == 1 else 1) and rows_can_be_computed(gram)
+    reuse = 2 if count == 1 else 1  # A single problem's certificate reads the rows that were computed.
+    computed = width <= MOST_COMPUTED_COLUMNS * reuse and rows_can_be_computed(gram)
     if not fits or (computed and width <= (NARROW_POINTS if short else COMPUTED_COLUMNS)):
         return [(row_by_row, most_rows)] * computed
-    share = TRIED_SHARE if rows * width <= CACHED_VALUES else UNCACHED_SHARE
-    few = int(share * rows**2 / (count * longest))
+    few = int(TRIED_SHARE * reuse * rows**2 / (count * longest))
     if computed:
         return [(row_by_row, few)] * (few >= FEWEST_TRIED) + [(on_matrix, most_rows)]
-    chunked = rows >= CHUNKED_ROWS and count <= CHUNKED_PAIRS and not gram.points.mostly_zero
+    chunked = count <= min(CHUNKED_PAIRS, rows**2 * width / CHUNKED_COST) and not gram.points.mostly_zero
     return [(in_chunks, int(CHUNKED_SHARE * rows))] * chunked + [(on_matrix, most_rows)]
 
 

@@ -12,8 +12,7 @@ from riskmin._loops.small_duals import NO_ROOM, PADDING, solve_each
 from riskmin._loops.stack_rows import SPARE, STORED
 from riskmin._types import Array
 from riskmin.hypotheses.gram import Gram
-from riskmin.kernels import Points
-from riskmin.kernels.tiles import fill_rows, kernel_matrix
+from riskmin.kernels.tiles import kernel_columns, kernel_matrix
 from riskmin.problem import Stop
 from riskmin.problem.stack import Solution, Source, Stack, Stated, computed, stored
 
@@ -32,15 +31,11 @@ def _solve(stack: Stack, source: Source, stop: Stop, most_rows: int) -> Solution
             return source
         memory = np.empty((min(longest, most_rows), longest + -longest % PADDING + SPARE))
         slots = np.empty(longest + 1, np.int64)
-        solve_each(*stated, stop.tolerance, memory, slots, beta, intercepts[group], steps[group])
+        solve_each(*stated, (stop.tolerance, stack.aim), memory, slots, beta, intercepts[group], steps[group])
         return stored(memory, slots) if count == 1 and source[2] != STORED else source
 
     at_hand = stack.in_groups(source, solve)[0]
     return None if steps.min() == NO_ROOM else Solution(beta, intercepts, steps, at_hand)
-
-
-def _ordered(stack: Stack, gram: Gram, order: Array) -> Points:
-    return gram.points.take(order if len(stack.spans) > 1 else slice(None))
 
 
 def row_by_row(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
@@ -48,18 +43,20 @@ def row_by_row(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Sto
 
 
 def on_matrix(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
-    return _solve(stack, stored(kernel_matrix(gram.kernel, _ordered(stack, gram, order))), stop, most_rows)
+    points = gram.points.take(order if len(stack.spans) > 1 else slice(None))
+    return _solve(stack, stored(kernel_matrix(gram.kernel, points)), stop, most_rows)
 
 
 def in_chunks(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
     """Solve on some rows, add the worst violators, and repeat (Boser, Guyon and Vapnik 1992)."""
-    points, (rows, runs) = _ordered(stack, gram, order), stack.locate(np.arange(stack.starts[-1]))
+    points, (rows, runs) = gram.points.take(slice(None)), stack.locate(np.arange(stack.starts[-1]))
     (target, low, high, _), owners = stack.boxes[runs % 2, :, rows].T, runs // 2
     values, slots, filled = np.empty((most_rows, len(order))), np.full(len(order), -1), 0
     chunk, steps = np.linspace(0, len(order) - 1, _FIRST_CHUNK).astype(int), np.zeros(1, int)
     while (filled := filled + len(chunk)) <= most_rows:
         slots[chunk] = np.arange(filled - len(chunk), filled)
-        fill_rows(gram.kernel, points.take(chunk), points, values, slots[chunk])
+        columns = kernel_columns(gram.kernel, points, points.take(order[chunk]))
+        values[filled - len(chunk) : filled] = columns.take(order, axis=0).T
         held = np.flatnonzero(slots >= 0)
         part = replace(stack, spans=held.searchsorted(stack.spans), boxes=stack.boxes.take(held, axis=2))
         if not (found := _solve(part, stored(values[:filled].take(held, axis=1), slots[held]), stop, filled)):
