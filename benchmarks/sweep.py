@@ -21,6 +21,7 @@ PEERS = {"SVC": svm.SVC, "SVR": svm.SVR, "LassoCV": linear_model.LassoCV}
 # A clean table has few support vectors, which is where LIBSVM is quickest.
 NOISES = {"clean": 0.02, "noisy": 0.5}
 SECONDS_A_CELL, MOST_REPEATS = 0.1, 9
+FEWEST_REPEATS = 2  # The first fit after a fork pays for copying its pages.
 LONG_SECONDS, PATIENCE = 0.15, 2
 
 
@@ -65,7 +66,7 @@ def ratio(name, X, y):
         raise RuntimeError(f"not optimal: {models[1].certificate_}")
     if ours > LONG_SECONDS and outlasts(models[0], X, y, PATIENCE * ours):
         return np.inf
-    while np.sum(seconds) < SECONDS_A_CELL and len(seconds) < MOST_REPEATS:
+    while len(seconds) < (MOST_REPEATS if np.sum(seconds) < SECONDS_A_CELL else FEWEST_REPEATS):
         seconds.append([timed(model, X, y) for model in models])
     return np.divide(*np.min(seconds, axis=0))
 
