@@ -12,7 +12,8 @@ from riskmin.kernels.tiles import fill_rows, kernel_matrix
 
 _FEWEST_ROWS = 64  # Whatever the budget, a block needs so many.
 _FIRST_VALUES = 2**24  # What the cache opens with.
-_REGROWTH = 4  # Slots opened for each row that is wanted again after its eviction.
+_REGROWTH = 4  # Slots opened for each row that keeps coming back after its eviction.
+_TIMES_COMPUTED = 2  # A support vector enters once and is adjusted once; only a third call is a habit.
 _PADDING = 32  # A block is padded to a multiple of this, for vector instructions.
 _CHEAP_COLUMNS = 150  # Up to so many, computing a kernel value beats fetching it from a long row.
 _PIECE, _THREADED_VALUES = 8192, 1e6  # Scores that stay in cache; the least work that threads share.
@@ -36,7 +37,7 @@ class RowCache:
             self.owners, slots = np.full(capacity, -1), np.full(count, -1)
             self.points = gram.points_in(dtype)
         self.rows = Rows(values, slots, np.zeros(len(values), np.int64), np.ones(1, np.int64))
-        self.seen, self.filled, self.opened = np.zeros(count, bool), 0, _FIRST_VALUES // count
+        self.computed, self.filled, self.opened = np.zeros(count, int), 0, _FIRST_VALUES // count
         self.largest_block = min(
             LARGEST_BLOCK - _PADDING, len(values) + _PADDING // 2 * (len(values) == count)
         )
@@ -72,11 +73,12 @@ class RowCache:
     def _make_room(self, missing: Array, wanted: int) -> Array:
         """Return slots for the missing rows, out of `wanted` that must all be at hand."""
         values, slots, last_used, _ = self.rows
-        # Fresh memory costs about as much as a kernel value, and most rows are wanted only once. So
-        # the cache grows only as evicted rows are wanted again.
+        # Fresh memory costs about as much as a kernel value, and most rows are wanted once or twice.
+        # So the cache grows only as evicted rows keep coming back.
         if self.opened < len(values):
-            self.opened = max(self.opened + _REGROWTH * int(self.seen[missing].sum()), 2 * wanted)
-            self.seen[missing] = True
+            returning = int(np.count_nonzero(self.computed[missing] >= _TIMES_COMPUTED))
+            self.opened = max(self.opened + _REGROWTH * returning, 2 * wanted)
+            self.computed[missing] += 1
         self.filled += len(missing)
         if self.filled <= min(self.opened, len(values)):
             return np.arange(self.filled - len(missing), self.filled)
