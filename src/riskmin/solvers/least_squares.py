@@ -18,10 +18,8 @@ from riskmin.solvers.screening import Screen
 
 _SEGMENT = 16  # Alphas between two tests of the other columns.
 _CONSTANT = 1e-13  # A variance below this share of the mean square is rounding.
-_FEW, _NARROW_TOLERANCE = (
-    300,
-    1e-8,
-)  # On the sums of so few columns, a nearly exact solution costs no more than a rough one.
+# On the sums of so few columns, a nearly exact solution costs no more than a rough one.
+_FEW, _NARROW_TOLERANCE = 300, 1e-8
 _ROOT_SHARE = 0.1  # Of the tolerance's root. Correlated columns magnify an error, so it keeps this margin.
 _ROOM_A_ROW, _SPARE_ROOM, _FIRST_ROOM = 3, 200, 2000  # The columns that a working set has room for at first.
 _JOINING, _JOINING_SHARE = 60, 1 / 3  # Columns that join before a segment; and more, for each that is in use.
@@ -86,10 +84,12 @@ class WideLasso:
             columns, theta = np.append(self.columns[kept], columns), np.append(self.theta[kept], theta)
             self._reset(max(len(self.block), min(len(columns) + len(columns) // 2, self.values.shape[1])))
         old, new = len(self.columns), len(self.columns) + len(columns)
-        values = self.values.T[columns][:, self.rows]
+        # With "clip", `take` writes straight into the block and not through a buffer.
+        values = self.values.T[columns].take(self.rows, axis=1, out=self.block[old:new], mode="clip")
         means = values @ self.shares
-        self.block[old:new] = (values - means[:, None]) * self.roots
-        products = self.block[old:new] @ self.block[:new].T
+        values -= means[:, None]
+        values *= self.roots
+        products = values @ self.block[:new].T
         self.hessian[old:new, :new], self.hessian[:old, old:new] = products, products[:, :old].T
         self.columns, self.theta = np.append(self.columns, columns), np.append(self.theta, theta)
         self.means = np.append(self.means, means)
