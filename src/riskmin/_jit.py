@@ -1,8 +1,8 @@
 """The one Numba decorator.
 
 Loops release the interpreter lock and are cached on disk. The cache does not notice an edit to a callee in
-another file, so only the SMO loops and the risk sets have any. Nothing here changes Numba for other
-programs.
+another file, so only the loops of SMO, Gaussian kernels and risk sets have any. Nothing here changes Numba
+for other programs.
 """
 
 import functools
