@@ -42,26 +42,33 @@ def gaussian_rows(
 
 
 @jit(allocates=False)
-def gaussian_dense(rows: Array, tags: Array, panels: Array, out: Array, slots: Array, first: int) -> None:
-    """The same for an array. Six rows share each load from a panel (Goto and van de Geijn 2008)."""
+def gaussian_dense(
+    rows: Array, tags: Array, panels: Array, out: Array, slots: Array, first: int, sums: Array
+) -> None:
+    """The same for an array. Six rows share each load from a panel (Goto and van de Geijn 2008).
+
+    `sums` is room for their lanes.
+    """
     lanes, strip, last = LANE_BYTES // rows.itemsize, STRIP_BYTES // rows.itemsize, len(rows) - 1
-    for place in range(0, min(len(panels) * lanes, out.shape[1] - first), strip):
-        panel, lane, column = panels[place // lanes], place % lanes, first + place
-        at = panel.size - lanes + lane
+    for p in range(len(panels)):
+        panel, column = panels[p], first + p * lanes
         for a in range(0, len(rows), 6):
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
             e, f = min(a + 4, last), min(a + 5, last)
             for i in range(a, f + 1):
                 _prefetch(out[slots[i]], column)
-            sa = sb = sc = sd = se = sf = _zero_strip(panel)
-            for k in range(rows.shape[1]):
-                points = _load_strip(panel, k * lanes + lane)
-                sa, sb = _multiply_add(rows[a, k], points, sa), _multiply_add(rows[b, k], points, sb)
-                sc, sd = _multiply_add(rows[c, k], points, sc), _multiply_add(rows[d, k], points, sd)
-                se, sf = _multiply_add(rows[e, k], points, se), _multiply_add(rows[f, k], points, sf)
-            sums = (sa, sb, sc, sd, se, sf)
+            for lane in range(0, min(lanes, out.shape[1] - column), strip):
+                sa = sb = sc = sd = se = sf = _zero_strip(panel)
+                for k in range(rows.shape[1]):
+                    points = _load_strip(panel, k * lanes + lane)
+                    sa, sb = _multiply_add(rows[a, k], points, sa), _multiply_add(rows[b, k], points, sb)
+                    sc, sd = _multiply_add(rows[c, k], points, sc), _multiply_add(rows[d, k], points, sd)
+                    se, sf = _multiply_add(rows[e, k], points, se), _multiply_add(rows[f, k], points, sf)
+                for i, total in enumerate((sa, sb, sc, sd, se, sf)):
+                    _store(sums, i * lanes + lane, total)
             for i in range(a, f + 1):
-                _store(out[slots[i]], column, _gaussian(sums[i - a], tags[i], _load_strip(panel, at)))
+                total = _load(sums, (i - a) * lanes)
+                _store(out[slots[i]], column, _gaussian(total, tags[i], _load(panel, panel.size - lanes)))
 
 
 @jit(allocates=False)

@@ -106,9 +106,10 @@ class RBF(BaseKernel):
             return super().write(left, right, out, slots, columns)
         from riskmin._loops.gaussian import gaussian_dense, gaussian_rows
 
-        others = (left.tags, right.panels, out, slots, columns.start)
+        others = (left.tags, panels := right.panels, out, slots, columns.start)
         if left.is_dense and not left.mostly_zero:
-            return gaussian_dense(np.require(left.values, requirements=["C", "W"]), *others)
+            sums = np.zeros((6, panels.shape[2]), left.tags.dtype)
+            return gaussian_dense(np.require(left.values, requirements=["C", "W"]), *others, sums)
         return gaussian_rows(left.compressed, *others)
 
     def tile(self, left: Points, right: Points) -> Array:
