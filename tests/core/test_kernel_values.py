@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import riskmin as rm
-from riskmin.kernels.tiles import fill_rows, kernel_matrix
+from riskmin.kernels.tiles import fill_rows, kernel_matrix, kernel_product
 
 LAYOUTS = {"dense": (1, np.array), "mostly zero": (0.05, np.array), "sparse": (0.3, sparse.csr_array)}
 TOLERANCES = {np.float64: 1e-13, np.float32: 3e-6}
@@ -33,3 +33,13 @@ def test_rows_land_in_their_slots_and_nowhere_else(rows, width, layout, dtype):
         assert_allclose(out[slots], expected[:count], atol=TOLERANCES[dtype], rtol=0)
         assert (out[::2] == -1).all()
     assert_allclose(kernel_matrix(kernel, points, dtype), expected, atol=TOLERANCES[dtype], rtol=0)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("outputs", [(), (1,), (3,)])
+@pytest.mark.parametrize(("rows", "width"), [(515, 2), (1031, 45)])
+def test_products_need_no_matrix(rows, width, outputs, layout):
+    kernel, points, expected = points_and_matrix(rows, width, layout, np.float64)
+    factors = np.random.default_rng(0).normal(size=(rows - 1, *outputs))
+    found = kernel_product(kernel, points, points.take(slice(1, None)), factors)
+    assert_allclose(found, expected[:, 1:] @ factors, atol=1e-11, rtol=0, strict=True)

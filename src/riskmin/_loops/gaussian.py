@@ -1,5 +1,7 @@
 """Gaussian kernel values  exp(x·x′ − tag − tag′),  in float32 or float64."""
 
+from typing import Any
+
 import numpy as np
 
 from riskmin._jit import jit
@@ -19,17 +21,24 @@ from riskmin._loops.lanes import (
 from riskmin._types import Array
 
 _AHEAD = 4  # Rows. Their values take about as long as a line of memory needs to arrive.
+# (out, slots, first, factors): row i goes to out[slots[i], first:], or is added there times factors[i].
+Target = tuple[Array, Array, int, Array | None]
 
 
 @jit(allocates=False)
-def gaussian_rows(
-    rows: tuple[Array, Array, Array], tags: Array, panels: Array, out: Array, slots: Array, first: int
-) -> None:
-    """Write the values of CSR `rows` against the points of some panels to `out[slots, first:]`.
+def _deliver(row: Array, column: int, values: Any, factors: Array | None, i: int) -> None:
+    if factors is not None:
+        values = _multiply_add(factors[i], values, _load_rest(row, column))
+    _store(row, column, values)
+
+
+@jit(allocates=False)
+def gaussian_rows(rows: tuple[Array, Array, Array], tags: Array, panels: Array, target: Target) -> None:
+    """Send the values of CSR `rows` against the points of some panels to the target.
 
     A panel holds a point for each lane, transposed, and then their tags. It stays in the nearest cache.
     """
-    values, indices, starts = rows
+    (values, indices, starts), (out, slots, first, factors) = rows, target
     lanes = LANE_BYTES // panels.itemsize
     for p in range(len(panels)):
         panel, column = panels[p], first + p * lanes
@@ -38,17 +47,17 @@ def gaussian_rows(
             total = _zeros(panel)
             for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 total = _multiply_add(values[at], _load(panel, indices[at] * lanes), total)
-            _store(out[slots[i]], column, _gaussian(total, tags[i], _load(panel, panel.size - lanes)))
+            total = _gaussian(total, tags[i], _load(panel, panel.size - lanes))
+            _deliver(out[slots[i]], column, total, factors, i)
 
 
 @jit(allocates=False)
-def gaussian_dense(
-    rows: Array, tags: Array, panels: Array, out: Array, slots: Array, first: int, sums: Array
-) -> None:
+def gaussian_dense(rows: Array, tags: Array, panels: Array, target: Target, sums: Array) -> None:
     """The same for an array. Six rows share each load from a panel (Goto and van de Geijn 2008).
 
     `sums` is room for their lanes.
     """
+    out, slots, first, factors = target
     lanes, strip, last = LANE_BYTES // rows.itemsize, STRIP_BYTES // rows.itemsize, len(rows) - 1
     for p in range(len(panels)):
         panel, column = panels[p], first + p * lanes
@@ -67,8 +76,8 @@ def gaussian_dense(
                 for i, total in enumerate((sa, sb, sc, sd, se, sf)):
                     _store(sums, i * lanes + lane, total)
             for i in range(a, f + 1):
-                total = _load(sums, (i - a) * lanes)
-                _store(out[slots[i]], column, _gaussian(total, tags[i], _load(panel, panel.size - lanes)))
+                total = _gaussian(_load(sums, (i - a) * lanes), tags[i], _load(panel, panel.size - lanes))
+                _deliver(out[slots[i]], column, total, factors, i)
 
 
 @jit(allocates=False)

@@ -13,6 +13,7 @@ from riskmin._types import Array
 
 STORED, GAUSSIAN = -2, -1
 SPARE = LANE_BYTES // 8
+_CACHED_VALUES = 2**14  # Of points, which a second-level cache holds beside the support vectors.
 Source = tuple[Array, Array, int, float, float]
 
 
@@ -37,12 +38,35 @@ def _fill_run(source: Source, i: int, first: int, count: int, out: Array) -> Non
 
 
 @jit(allocates=False)
+def _row_of(span: Array, k: int) -> int:
+    """Return the kernel's row for a subproblem's k-th."""
+    split = span[1] - span[0]
+    return int(span[0] + k if k < split else span[2] + k - split)
+
+
+@jit(allocates=False)
 def _fill_row(source: Source, span: Array, k: int, out: Array) -> None:
     """Write the k-th row of a subproblem's matrix."""
-    split = span[1] - span[0]
-    i = span[0] + k if k < split else span[2] + k - split
+    split, i = span[1] - span[0], _row_of(span, k)
     _fill_run(source, i, span[0], split, out)
     _fill_run(source, i, span[2], span[3] - span[2], out[split:])
+
+
+@jit(allocates=False)
+def _add_rows(source: Source, span: Array, beta: Array, row: Array, products: Array) -> None:
+    """Add K·β to the products, for so few points at a time that they stay in cache."""
+    split = span[1] - span[0]
+    most = beta.size if source[2] == STORED else SPARE * (1 + _CACHED_VALUES // (SPARE * len(source[0])))
+    for run in range(2):
+        start, end = span[2 * run], span[2 * run + 1]
+        for first in range(start, end, most):
+            part, count = products[run * split + first - start :], min(most, end - first)
+            for k in range(beta.size):
+                factor = beta[k]
+                if factor != 0.0:
+                    _fill_run(source, _row_of(span, k), first, count, row)
+                    for j in range(count):
+                        part[j] += factor * row[j]
 
 
 @jit(allocates=False)
@@ -96,12 +120,7 @@ def grade_each(
         box, row, products = work[:3], work[3], work[4, : own.size]
         for j in range(own.size):
             products[j] = 0.0
-        for k in range(own.size):
-            if own[k] != 0.0:
-                _fill_row(source, spans[p], k, row)
-                factor = own[k]
-                for j in range(own.size):
-                    products[j] += factor * row[j]
+        _add_rows(source, spans[p], own, row, products)
         _fill_box(boxes, spans[p], box)
         _add_up(box, epsilon, own, products, intercepts[p], sums[p])
     return products

@@ -11,13 +11,13 @@ from riskmin._names import check_count, check_number
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
 from riskmin.kernels.points import Points
-from riskmin.kernels.products import WIDEST_DENSE_TILE, as_dense, distances, squared_norms
+from riskmin.kernels.products import WIDEST_DENSE_TILE, as_dense, distances, squared_norms, tile_times
 
 FAR = 1e4  # So far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
 FEW_POINTS = 32  # NumPy predicts so few rows in less time than Numba takes to load.
 EXPONENTIAL = 30  # What one costs, in multiplications.
 _LITTLE_WORK = 2**21  # Multiplications. A cheaper tile does not repay the other layouts of its points.
-_SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
+SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
 
 
 class BaseKernel(ABC):
@@ -58,11 +58,26 @@ class BaseKernel(ABC):
         """Write a tile to `out[slots, columns]`. The columns are a multiple of 64, or the last ones."""
         out[slots, columns] = self.tile(left, right)
 
+    def times(self, left: Points, right: Points, factors: Matrix) -> Array:
+        """Return a large tile times `factors`."""
+        return tile_times(self.tile(left, right), factors)
+
     def diagonal(self, points: Points) -> Array:
         if self.shift_invariant:
             return np.ones(len(points.tags))
         pieces = [points.take(slice(start, start + 64)) for start in range(0, len(points.tags), 64)]
         return np.concatenate([np.diag(self.tile(piece, piece)) for piece in pieces])
+
+
+def _send_gaussians(left: Points, right: Points, target: tuple[Array, Array, int, Array | None]) -> None:
+    from riskmin._loops.gaussian import gaussian_dense, gaussian_rows
+
+    panels = right.panels
+    if left.is_dense and not left.mostly_zero:
+        sums = np.zeros((6, panels.shape[2]), panels.dtype)
+        gaussian_dense(np.require(left.values, requirements=["C", "W"]), left.tags, panels, target, sums)
+    else:
+        gaussian_rows(left.compressed, left.tags, panels, target)
 
 
 @dataclass(frozen=True)
@@ -99,25 +114,30 @@ class RBF(BaseKernel):
         if left.is_dense and right.is_dense:
             return True
         narrow = left.values.shape[1] <= WIDEST_DENSE_TILE
-        return narrow and (left.stored_in_row <= _SHORT_ROW or left.mostly_zero)
+        return narrow and (left.stored_in_row <= SHORT_ROW or left.mostly_zero)
 
     def write(self, left: Points, right: Points, out: Array, slots: Array, columns: slice) -> None:
         if not self.writes_in_place(left, right):
             return super().write(left, right, out, slots, columns)
-        from riskmin._loops.gaussian import gaussian_dense, gaussian_rows
+        return _send_gaussians(left, right, (out, slots, columns.start, None))
 
-        others = (left.tags, panels := right.panels, out, slots, columns.start)
-        if left.is_dense and not left.mostly_zero:
-            sums = np.zeros((6, panels.shape[2]), left.tags.dtype)
-            return gaussian_dense(np.require(left.values, requirements=["C", "W"]), *others, sums)
-        return gaussian_rows(left.compressed, *others)
+    def times(self, left: Points, right: Points, factors: Matrix) -> Array:
+        """One column of factors needs no tile: each value is added up as it leaves the registers."""
+        one_column = isinstance(factors, np.ndarray) and factors.size == len(factors)
+        plain = len(left.tags) > FEW_POINTS and left.tags.dtype == right.tags.dtype == np.float64
+        if not (one_column and plain and self.writes_in_place(right, left)):
+            return super().times(left, right, factors)
+        out = np.zeros((1, len(left.tags)))
+        _send_gaussians(right, left, (out, np.zeros(len(factors), int), 0, factors.flatten()))
+        return out.reshape(-1, *factors.shape[1:])
 
     def tile(self, left: Points, right: Points) -> Array:
         if left.reach > FAR and right.reach > FAR:
             return np.asarray(np.exp(-0.5 * distances(left.values, right.values, "sqeuclidean")))
         rows, columns = len(left.tags), len(right.tags)
         large = rows * columns * (left.values.shape[1] + EXPONENTIAL) > _LITTLE_WORK
-        if rows > FEW_POINTS and large and self.writes_in_place(left, right):
+        mirrored = left is right and left.is_dense and left.stored_in_row > SHORT_ROW
+        if rows > FEW_POINTS and large and not mirrored and self.writes_in_place(left, right):
             tile = np.empty((rows, columns), left.tags.dtype)
             self.write(left, right, tile, np.arange(rows), slice(0, columns))
             return tile

@@ -48,6 +48,10 @@ def squared_norms(X: Matrix) -> Array:
     ).ravel()
 
 
+def tile_times(tile: Array, factors: Matrix) -> Array:
+    return np.asarray((factors.T @ tile.T).T if sparse.issparse(factors) else tile @ factors)
+
+
 def distances(left: Matrix, right: Matrix, metric: str) -> Array:
     from scipy.spatial.distance import cdist
 

@@ -1,21 +1,17 @@
 """Kernel matrices, a tile at a time. A tile is used while it is in cache, and then dropped."""
 
 import numpy as np
-from scipy import sparse
 
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
-from riskmin.kernels.functions import EXPONENTIAL, BaseKernel
+from riskmin.kernels.functions import EXPONENTIAL, SHORT_ROW, BaseKernel
 from riskmin.kernels.points import Points
+from riskmin.kernels.products import tile_times
 
 _SIDE = 512
 _DEAR_COLUMN = 2**13  # Multiplications, from which a few hundred columns of a tile are worth a thread.
 _MIRRORED = 100  # With more values in a row, a kernel value is quicker to copy than to compute.
 _THREADED = 2**24  # Multiplications, in a matrix that is worth threads.
-
-
-def _times(tile: Array, factors: Matrix) -> Array:
-    return np.asarray((factors.T @ tile.T).T if sparse.issparse(factors) else tile @ factors)
 
 
 def kernel_product(kernel: BaseKernel, left: Points, right: Points, coefficients: Matrix) -> Array:
@@ -24,14 +20,14 @@ def kernel_product(kernel: BaseKernel, left: Points, right: Points, coefficients
     if len(right.tags) == 0 or len(left.tags) == 0:
         return out
     if len(left.tags) * len(right.tags) <= _SIDE**2:
-        return _times(kernel.tile(left, right), coefficients)
+        return tile_times(kernel.tile(left, right), coefficients)
     pieces = [(right.take(piece), coefficients[piece]) for piece in slices(len(right.tags), _SIDE)]
 
     def add_up(rows: slice) -> None:
         points = left.take(rows)
         for others, factors in pieces:
             checkpoint()
-            out[rows] += _times(kernel.tile(points, others), factors)
+            out[rows] += kernel.times(points, others, factors)
 
     parallel_map(add_up, slices(len(left.tags), max(_SIDE, _SIDE**2 // len(right.tags))))
     return out
@@ -82,8 +78,11 @@ def kernel_columns(kernel: BaseKernel, points: Points, few: Points) -> Array:
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
     """Return the whole matrix of a set of points. If tiles are dear, one triangle of them is mirrored."""
     count = len(points.tags)
-    if count <= _SIDE // 2:  # A copy, since the product of a matrix with itself is mirrored slowly.
-        return kernel.tile(points, Points(points.values.copy(), points.tags)).astype(dtype, copy=False)
+    # NumPy computes half of a matrix's product with itself, and mirrors it. That repays only long rows.
+    mirrored = points.is_dense and points.stored_in_row > SHORT_ROW
+    if count <= (_SIDE if mirrored else _SIDE // 2):
+        partner = points if mirrored else Points(points.values.copy(), points.tags)
+        return kernel.tile(points, partner).astype(dtype, copy=False)
     out: Array = np.empty((count, count), dtype)
     slots = np.arange(count)
     if kernel.writes_in_place(points, points) and points.stored_in_row <= _MIRRORED:

@@ -314,7 +314,7 @@ def stack_attempts(gram: Gram, longest: int, count: int, most_rows: int) -> list
         return [(row_by_row, most_rows)] * computed
     few = int(TRIED_SHARE * reuse * rows**2 / (count * longest))
     if computed:
-        return [(row_by_row, few)] * (few >= FEWEST_TRIED) + [(on_matrix, most_rows)]
+        return [(row_by_row, few)] * (few >= FEWEST_TRIED * reuse) + [(on_matrix, most_rows)]
     chunked = count <= min(CHUNKED_PAIRS, rows**2 * width / CHUNKED_COST) and not gram.points.mostly_zero
     return [(in_chunks, int(CHUNKED_SHARE * rows))] * chunked + [(on_matrix, most_rows)]
 
