@@ -21,6 +21,10 @@ def test_an_exact_fit_is_not_claimed_from_scores_that_are_mostly_rounding():
     assert verdict(70291) == "stopped"  # A cubic kernel with values of 1e27, on a nearly hard margin.
 
 
+def test_a_kernel_that_is_all_rounding_stops_without_overflow():
+    assert verdict(300772) == "stopped"  # Values of 1e35, under the squared hinge.
+
+
 @pytest.mark.parametrize(("kernel", "alpha"), [("rbf", 1e-10), ("poly", 1e-6), ("rbf", 1e-8)])
 @pytest.mark.parametrize("loss", ["multinomial", "poisson"])
 def test_a_kernel_with_a_tiny_alpha_is_solved(loss, kernel, alpha):

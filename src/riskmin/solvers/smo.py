@@ -98,6 +98,8 @@ class Smo:
         least, best, stalls = np.inf, np.inf, 0
         while stalls <= _MOST_STALLS and (gap := self._run_blocks(cache, stop)) is not None:
             objective = self._objective()
+            if self.beta @ self.scores < objective < 0 and self.problem.gram.semidefinite:
+                return True  # Rounding has made the matrix indefinite, and β would grow without end.
             progress = gap < _PROGRESS * least or objective < best - _GAIN * abs(objective)
             stalls = 0 if progress and not stop.brief else stalls + 1
             least, best = min(least, gap), min(best, objective)
