@@ -54,7 +54,12 @@ def ours(data):
 def theirs(data):
     import pyfixest
 
-    result = pyfixest.feols(FORMULA, data, vcov={"CRV1": "worker"})
+    try:
+        result = pyfixest.feols(FORMULA, data, vcov={"CRV1": "worker"})
+    except ValueError as error:
+        if "Demeaning failed" not in str(error):
+            raise
+        return None  # It gave up at its iteration limit, so its time is a lower bound.
     return [*result.coef(), *result.se()]
 
 
