@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from riskmin.errors import RiskminError
 from riskmin.kernels.points import Points
 from riskmin.kernels.products import WIDEST_DENSE_TILE, as_dense, distances, squared_norms, tile_times
 
+if TYPE_CHECKING:
+    from riskmin._loops.gaussian import Target
+
 FAR = 1e4  # So far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
 FEW_POINTS = 32  # NumPy predicts so few rows in less time than Numba takes to load.
 EXPONENTIAL = 30  # What one costs, in multiplications.
 _LITTLE_WORK = 2**21  # Multiplications. A cheaper tile does not repay the other layouts of its points.
-SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
 
 
 class BaseKernel(ABC):
@@ -69,7 +71,7 @@ class BaseKernel(ABC):
         return np.concatenate([np.diag(self.tile(piece, piece)) for piece in pieces])
 
 
-def _send_gaussians(left: Points, right: Points, target: tuple[Array, Array, int, Array | None]) -> None:
+def _send_gaussians(left: Points, right: Points, target: "Target") -> None:
     from riskmin._loops.gaussian import gaussian_dense, gaussian_rows
 
     panels = right.panels
@@ -114,7 +116,7 @@ class RBF(BaseKernel):
         if left.is_dense and right.is_dense:
             return True
         narrow = left.values.shape[1] <= WIDEST_DENSE_TILE
-        return narrow and (left.stored_in_row <= SHORT_ROW or left.mostly_zero)
+        return narrow and (left.has_short_rows or left.mostly_zero)
 
     def write(self, left: Points, right: Points, out: Array, slots: Array, columns: slice) -> None:
         if not self.writes_in_place(left, right):
@@ -136,7 +138,7 @@ class RBF(BaseKernel):
             return np.asarray(np.exp(-0.5 * distances(left.values, right.values, "sqeuclidean")))
         rows, columns = len(left.tags), len(right.tags)
         large = rows * columns * (left.values.shape[1] + EXPONENTIAL) > _LITTLE_WORK
-        mirrored = left is right and left.is_dense and left.stored_in_row > SHORT_ROW
+        mirrored = left is right and left.worth_mirroring
         if rows > FEW_POINTS and large and not mirrored and self.writes_in_place(left, right):
             tile = np.empty((rows, columns), left.tags.dtype)
             self.write(left, right, tile, np.arange(rows), slice(0, columns))

@@ -10,6 +10,7 @@ from riskmin.kernels.products import MOSTLY_ZERO, compressed, in_panels, inner_p
 
 Made = TypeVar("Made")
 _NARROW, _FEW_VALUES = 32, 4000  # In so narrow or small a tile, zeros are not worth skipping.
+_SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
 
 
 class Points:
@@ -37,6 +38,15 @@ class Points:
     @property
     def stored_in_row(self) -> float:
         return self._once("stored", lambda: stored_in_row(self.values))
+
+    @property
+    def has_short_rows(self) -> bool:
+        return self.stored_in_row <= _SHORT_ROW
+
+    @property
+    def worth_mirroring(self) -> bool:
+        """NumPy computes half of a matrix's product with itself, and mirrors it. That repays long rows."""
+        return self.is_dense and not self.has_short_rows
 
     @property
     def mostly_zero(self) -> bool:

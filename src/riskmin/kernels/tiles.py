@@ -4,7 +4,7 @@ import numpy as np
 
 from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array, Matrix
-from riskmin.kernels.functions import EXPONENTIAL, SHORT_ROW, BaseKernel
+from riskmin.kernels.functions import EXPONENTIAL, BaseKernel
 from riskmin.kernels.points import Points
 from riskmin.kernels.products import tile_times
 
@@ -77,9 +77,7 @@ def kernel_columns(kernel: BaseKernel, points: Points, few: Points) -> Array:
 
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
     """Return the whole matrix of a set of points. If tiles are dear, one triangle of them is mirrored."""
-    count = len(points.tags)
-    # NumPy computes half of a matrix's product with itself, and mirrors it. That repays only long rows.
-    mirrored = points.is_dense and points.stored_in_row > SHORT_ROW
+    count, mirrored = len(points.tags), points.worth_mirroring
     if count <= (_SIDE if mirrored else _SIDE // 2):
         partner = points if mirrored else Points(points.values.copy(), points.tags)
         return kernel.tile(points, partner).astype(dtype, copy=False)
