@@ -3,27 +3,38 @@ theme:
   name: readthedocs
   highlightjs: false
 nav:
-  - Start: index.md
-  - The default model: default-model.md
-  - Models: models.md
-  - Tuning: tuning.md
-  - Survival: survival.md
-  - Error on new data: assessment.md
-  - Probabilities, costs and ranges: decisions.md
-  - Reasons and the report: explaining.md
-  - Export: export.md
-  - Inference: inference.md
-  - Formulas and absorbed effects: formulas.md
-  - Effects among many controls: partial-effects.md
-  - Moving from other tools: migrating.md
-  - Theory tutorial: tutorial.md
-  - Theory and plots: theory.md
-  - Command line: command-line.md
-  - Files and limits: files.md
-  - Clusters: cluster.md
-  - Performance: performance.md
-  - API: api.md
-  - Architecture: architecture.md
+  - Start:
+      - Five minutes: index.md
+      - The command line: command-line.md
+      - Files and tables: files.md
+      - Coming from other tools: migrating.md
+  - Predict:
+      - The default model: default-model.md
+      - Error on new data: assessment.md
+      - Probabilities, costs and ranges: decisions.md
+      - Reasons and the report: explaining.md
+      - Large data and clusters: cluster.md
+  - Choose a model:
+      - Losses, hypotheses and penalties: models.md
+      - Boosted trees: trees.md
+      - Tuning: tuning.md
+  - Estimate effects:
+      - Formulas and absorbed effects: formulas.md
+      - Standard errors and tests: inference.md
+      - Instruments: instruments.md
+      - Smooth and monotone effects: smooths.md
+      - Effects among many controls: partial-effects.md
+      - Survival: survival.md
+  - Deploy:
+      - Putting a model to work: production.md
+      - ONNX and SQL: export.md
+  - Learn the theory:
+      - Tutorial: tutorial.md
+      - Theory and plots: theory.md
+  - Reference:
+      - API: api.md
+      - Performance: performance.md
+      - Architecture: architecture.md
 validation:
   anchors: warn
   omitted_files: warn

@@ -1,6 +1,7 @@
 """Least squares with two absorbed factors and clustered errors, beside pyfixest in a process of its own.
 
-Exits with 1 if a design is under 3 times as fast, or the two disagree.
+With --instruments it is two-stage least squares. Exits with 1 if a design is under 3 times as fast, or with
+instruments under 2 times, or if the two disagree.
 """
 
 import argparse
@@ -16,17 +17,24 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
-FORMULA, TARGET = "y ~ x0 + x1 + x2 + x3 + x4 | worker + firm", 3
+FORMULA = "y ~ x0 + x1 + x2 + x3 + x4 | worker + firm"
+INSTRUMENTED = "y ~ x1 + x2 + x3 + x4 | worker + firm | x0 ~ z0 + z1"
+TARGETS = {FORMULA: 3, INSTRUMENTED: 2}
+COLUMNS = [f"x{at}" for at in range(5)]
 DESIGNS = {
     "mixed": "workers meet firms at random",
+    "many": "the same, with 1.6 times the workers and 3 times the firms",
     "few": "0.5% of rows link a worker to a second firm",
     "chain": "1% of rows do, and only to the next firm",
 }
 
 
-def table(design, rows):
-    """Return a panel with a worker for every 20 rows and a firm for every 1,000."""
+def table(design, rows, formula):
+    """Return a panel with a worker for every 20 rows and a firm for every 1,000, or with many more."""
     rng, workers, firms = np.random.default_rng(0), rows // 20, rows // 1000
+    if design == "many":
+        workers = rows * 8 // 100
+        firms *= 3
     worker, anywhere, luck = (
         rng.integers(workers, size=rows),
         rng.integers(firms, size=rows),
@@ -35,43 +43,49 @@ def table(design, rows):
     home = rng.integers(firms, size=workers)[worker]
     firm = {
         "mixed": anywhere,
+        "many": anywhere,
         "few": np.where(luck < 0.005, anywhere, home),
         "chain": (home + (luck < 0.01)) % firms,
     }[design]
     effects = rng.normal(size=workers)[worker] + rng.normal(size=firms)[firm]
     X = rng.normal(size=(5, rows)) + effects / 2
-    y = np.arange(1, 6) @ X / 5 + effects + rng.normal(size=rows)
-    return pd.DataFrame({"y": y, "worker": worker, "firm": firm} | {f"x{at}": x for at, x in enumerate(X)})
+    noise, columns = rng.normal(size=rows), {"worker": worker, "firm": firm}
+    if formula == INSTRUMENTED:
+        Z = rng.normal(size=(2, rows)) + effects / 2
+        X[0] += (Z.sum(axis=0) + noise) / 2
+        columns |= {"z0": Z[0], "z1": Z[1]}
+    y = np.arange(1, 6) @ X / 5 + effects + noise
+    return pd.DataFrame({"y": y} | columns | dict(zip(COLUMNS, X, strict=True)))
 
 
-def ours(data):
+def ours(formula, data):
     import riskmin as rm
 
-    result = rm.regress(FORMULA, data, groups="worker")
+    result = rm.regress(formula, data, groups="worker")
     return [*result.coef, *result.se]
 
 
-def theirs(data):
+def theirs(formula, data):
     import pyfixest
 
     try:
-        result = pyfixest.feols(FORMULA, data, vcov={"CRV1": "worker"})
+        result = pyfixest.feols(formula, data, vcov={"CRV1": "worker"})
     except ValueError as error:
         if "Demeaning failed" not in str(error):
             raise
         return None  # It gave up at its iteration limit, so its time is a lower bound.
-    return [*result.coef(), *result.se()]
+    return [*result.coef()[COLUMNS], *result.se()[COLUMNS]]
 
 
-def measure(job, design, rows, repeats):
+def measure(job, design, rows, repeats, formula, clock):
     """Yield None once warm, and then each run."""
-    data = table(design, rows)
+    data = table(design, rows, formula)
     warnings.simplefilter("ignore")
-    job(table("mixed", 20_000))
+    job(formula, table("mixed", 20_000, formula))
     yield None
     for _ in range(repeats):
-        start, figures = time.perf_counter(), job(data)
-        yield {"seconds": time.perf_counter() - start, "figures": figures}
+        start, figures = clock(), job(formula, data)
+        yield {"seconds": clock() - start, "figures": figures}
 
 
 def in_own_process(command, patience):
@@ -91,10 +105,10 @@ def in_own_process(command, patience):
     return runs or [{"seconds": patience, "figures": None}]
 
 
-def bytes_a_row(rows):
-    data = table("chain", rows)
+def bytes_a_row(rows, formula):
+    data = table("chain", rows, formula)
     tracemalloc.start()
-    ours(data)
+    ours(formula, data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / rows
@@ -104,6 +118,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="*", default=list(DESIGNS), help=", ".join(DESIGNS))
     parser.add_argument("--peers", default=".venv-bench/bin/python", help="Python with pyfixest installed")
+    parser.add_argument("--instruments", action="store_true", help="two instruments for one regressor")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, for a machine that is not idle")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--patience", type=float, default=300, help="seconds to wait for one run of the peer")
@@ -111,7 +127,9 @@ def main():
         "--as-peer", action="store_true", help="time pyfixest in this process, and print JSON"
     )
     options, met = parser.parse_args(), True
-    sizes = options.rows, options.repeats
+    formula = INSTRUMENTED if options.instruments else FORMULA
+    clock = time.process_time if options.cpu else time.perf_counter
+    sizes = options.rows, options.repeats, formula, clock
     if options.as_peer:
         for run in measure(theirs, options.designs[0], *sizes):
             print(json.dumps(run), flush=True)
@@ -125,12 +143,14 @@ def main():
             "--as-peer",
             f"--rows={sizes[0]}",
             f"--repeats={sizes[1]}",
+            *["--instruments"] * options.instruments,
+            *["--cpu"] * options.cpu,
         ]
         peer, own = in_own_process(command, options.patience), list(measure(ours, design, *sizes))[1:]
         slow, fast = (statistics.median(run["seconds"] for run in runs) for runs in (peer, own))
         figures = peer[0]["figures"]
         apart = np.abs(np.divide(own[0]["figures"], figures) - 1).max() if figures else 0
-        met &= slow >= TARGET * fast and apart < 1e-5
+        met &= slow >= TARGETS[formula] * fast and apart < 1e-5
         over, difference = ("", f"{apart:.0e}") if figures else ("over ", "")
         print(
             f"| {DESIGNS[design]} | {over}{slow:.2f} | {fast:.2f} | {over}{slow / fast:.1f}× | "
@@ -138,7 +158,7 @@ def main():
             flush=True,
         )
     for rows in (options.rows // 10, options.rows):
-        print(f"Peak memory at {rows:,} rows: {bytes_a_row(rows):.0f} bytes a row")
+        print(f"Peak memory at {rows:,} rows: {bytes_a_row(rows, formula):.0f} bytes a row")
     return int(not met)
 
 

@@ -1,14 +1,16 @@
-"""How long the command line keeps its user waiting: `--help`, the first run's compiling, and default fits.
+"""How long the command line keeps its user waiting: `--help`, the demo, its first run, and default fits.
 
-    python benchmarks/command_line.py DATA_FOLDER [--repeats 3] [--only help compile Heart] [--release SRC]
+    python benchmarks/command_line.py [FILE.csv:TARGET ...] [--repeats 3] [--peers PYTHON]
 
-DATA_FOLDER holds Auto.csv, Heart.csv, Default.csv and Wage.csv of An Introduction to Statistical Learning,
-under tables/. Every time is the wall time of a new process, as the median of the repeats. Given the src
-folder of the first release, `predict` on ten rows is timed against it, each with its default model.
+The first three are wall times of a new process. A table's is the CPU time of a whole process on one thread,
+imports and reading included: `riskmin fit` with its interval, beside catboost_bag.py, which fits five models
+and predicts their folds. Each is the median of the repeats.
 """
 
 import argparse
+import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -16,73 +18,57 @@ import tempfile
 import time
 from pathlib import Path
 
+RISKMIN = [sys.executable, "-m", "riskmin.cli"]
 DEMO = ["fit", "--example", "breast-cancer"]
-FITS = {
-    "Heart": (["--target", "AHD"], 10),
-    "Default": (["--target", "default"], 60),
-    "Wage": (["--target", "wage", "--drop", "logwage"], 120),
-}
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
 
-def seconds(arguments: list[str], **environment: str) -> float:
+def seconds(arguments, **environment):
     start = time.perf_counter()
-    command = [sys.executable, "-m", "riskmin.cli", *arguments]
-    finished = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    if finished.returncode:
-        sys.exit(f"riskmin {' '.join(arguments)} failed:\n{finished.stderr}")
+    subprocess.run([*RISKMIN, *arguments], capture_output=True, check=True, env=os.environ | environment)
     return time.perf_counter() - start
 
 
-def compiling() -> float:
-    """Return how much longer the demo takes with an empty cache than with the cache that it leaves."""
+def cpu_seconds(command):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, capture_output=True, check=True, env=os.environ | ONE_THREAD)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def against_catboost(table, python, repeats):
+    """Print both times, taken in turns, and return CatBoost's over ours."""
+    path, _, target = table.rpartition(":")
+    ours = [*RISKMIN, "fit", path, "--target", target, "--json"]
+    # The first run fills the cache, and tells the peer whether the target holds classes.
+    task = json.loads(subprocess.run(ours, capture_output=True, check=True).stdout)["task"]
+    theirs = [python, str(Path(__file__).with_name("catboost_bag.py")), path, target, task]
+    turns = [(cpu_seconds([*ours, "--jobs", "1"]), cpu_seconds(theirs)) for _ in repeats]
+    riskmin, catboost = map(statistics.median, zip(*turns, strict=True))
+    print(f"| {Path(path).stem} | {catboost:.1f} | {riskmin:.1f} | {catboost / riskmin:.1f}× |", flush=True)
+    return catboost / riskmin
+
+
+def print_waits(repeats):
+    print(f"riskmin --help: {statistics.median(seconds(['--help']) for _ in repeats):.2f} s")
     with tempfile.TemporaryDirectory() as cache:
         cold = seconds(DEMO, NUMBA_CACHE_DIR=cache)
-        return cold - seconds(DEMO, NUMBA_CACHE_DIR=cache)
+        warm = statistics.median(seconds(DEMO, NUMBA_CACHE_DIR=cache) for _ in repeats)
+    print(f"The demo: {warm:.1f} s, and {cold:.1f} s on its first run", flush=True)
 
 
-def predicting(table: Path, release: Path, repeats: range) -> list[float]:
-    """Return our time for ten rows as a share of the release's, in turns."""
-    with tempfile.TemporaryDirectory() as folder:
-        ten, sides = (
-            Path(folder, "ten.csv"),
-            {f"{folder}/ours": {}, f"{folder}/old": {"PYTHONPATH": str(release)}},
-        )
-        ten.write_text("\n".join(table.read_text().splitlines()[:11]))
-        for model, environment in sides.items():
-            seconds(["fit", str(table), "--target", "mpg", "--assess", "none", "--out", model], **environment)
-        turns = [[seconds(["predict", model, str(ten)], **sides[model]) for model in sides] for _ in repeats]
-    return [ours / theirs for ours, theirs in turns]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tables", nargs="*", metavar="FILE.csv:TARGET")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=["help", "compile", "predict", *FITS])
-    parser.add_argument("--release", type=Path, metavar="SRC")
-    arguments = parser.parse_args()
-    met = []
-
-    def report(job: str, times: list[float], goal: float, unit: str = "s") -> None:
-        median = statistics.median(times)
-        met.append(median < goal)
-        verdict = "met" if met[-1] else "MISSED"
-        print(f"{job:<32}{median:8.2f} {unit}   goal {goal:>4} {unit}   {verdict}", flush=True)
-
-    chosen, repeats = arguments.only or ["help", "compile", "predict", *FITS], range(arguments.repeats)
-    if "help" in chosen:
-        report("riskmin --help", [seconds(["--help"]) for _ in range(3 * len(repeats))], 0.4)
-    if "compile" in chosen:
-        report("compiling for the demo", [compiling() for _ in repeats], 20)
-    if "predict" in chosen and arguments.release:
-        shares = predicting(arguments.data / "tables" / "Auto.csv", arguments.release, repeats)
-        report("riskmin predict ÷ the release's", shares, 0.5, "×")
-    for name, (flags, goal) in FITS.items():
-        if name in chosen:
-            command = ["fit", str(arguments.data / "tables" / f"{name}.csv"), *flags]
-            seconds([*command, "--assess", "none"])  # Fills the cache.
-            report(f"riskmin fit {name}.csv", [seconds(command) for _ in repeats], goal)
-    sys.exit(not all(met))
+    parser.add_argument("--peers", default=".venv-bench/bin/python", help="Python with CatBoost installed")
+    options = parser.parse_args()
+    repeats = range(options.repeats)
+    print_waits(repeats)
+    if options.tables:
+        print("\n| Table | CatBoost, s | riskmin, s | Ratio |\n|---|--:|--:|--:|")
+        ratios = [against_catboost(table, options.peers, repeats) for table in options.tables]
+        print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}×")
 
 
 if __name__ == "__main__":

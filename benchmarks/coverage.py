@@ -1,9 +1,10 @@
-"""Simulate how often `assess` covers its target, and how often `compare` rejects a tie.
+"""Simulate how often `assess` and `assessment_` cover their target, and how often `compare` rejects a tie.
 
-    python benchmarks/coverage.py [--sets 400] [CASE ...]
+    python benchmarks/coverage.py [--sets N] [CASE ...]
 
 Every case has at most 5,000 rows, so `auto` is `corrected-t`, whose target is the procedure's mean risk at
 80% of the rows. The truth is that mean: each data set's model is scored on 2,000 fresh rows of its own.
+The automatic models are judged by their own `assessment_`.
 In the cases with time it is `forward`, and the truth is the mean risk over the next tenth of the rows.
 It runs on one core, prints a Markdown row as each case ends, and exits with 1 if a case misses its mark.
 """
@@ -29,6 +30,7 @@ if __name__ == "coverage":  # Numba looks for the package of this name, and find
 
 SLOPES = np.array([0.8, 0.5, -0.33, 0.0, 0.0])
 FRESH_ROWS, GROUP_SIZE = 2_000, 6
+SETS, AUTOMATIC_SETS = 1000, 300  # They leave a coverage unsure by 0.7 and 1.3 points.
 
 
 def classifier():
@@ -97,6 +99,7 @@ class Case:
     learner: Callable
     draw: Callable
     rows: int
+    own: bool = False  # Whether the learner's own assessment is judged.
 
 
 CASES = {
@@ -112,9 +115,11 @@ CASES = {
     "few-groups": Case(ridge, grouped, 120),
     "unequal-groups": Case(ridge, partial(grouped, equal=False), 240),
     "grouped-classes": Case(untuned, partial(grouped, classes=True), 180),
-    "auto-coin-flips": Case(auto_classifier, partial(labels, strength=0.0, columns=60), 120),
-    "auto-curved": Case(auto_regressor, curved, 100),
-    "auto-groups": Case(auto_regressor, grouped, 180),
+    "auto-coin-flips": Case(auto_classifier, partial(labels, strength=0.0, columns=60), 200, own=True),
+    "auto-curved": Case(auto_regressor, curved, 100, own=True),
+    "auto-wide": Case(auto_regressor, partial(numbers, columns=30), 100, own=True),
+    "auto-groups": Case(auto_regressor, grouped, 180, own=True),
+    "auto-classes": Case(auto_classifier, labels, 200, own=True),
     "time-memory": Case(ridge, partial(series, memory=0.7), 500),
     "time-walk": Case(ridge, partial(series, memory=1.0), 500),
 }
@@ -130,14 +135,19 @@ def generators(name, sets):
     return (np.random.default_rng([zlib.crc32(name.encode()), seed]) for seed in range(sets))
 
 
-def one_data_set(case, generator):
-    """Return the estimate and its interval, and the true risk of one model."""
+def one_data_set(case, generator, number):
+    """Return the estimate and its interval, and the true risk of one model. Few automatic ones are needed."""
     X, y, side = case.draw(generator, case.rows)
-    result = rm.assess(case.learner(), X, y, n_jobs=1, **side)
+    if case.own:
+        result = case.learner().fit(X, y, **side).assessment_
+    else:
+        result = rm.assess(case.learner(), X, y, n_jobs=1, **side)
     if "time" in side:
         X, y, _ = case.draw(generator, case.rows * 11 // 10)
         truth = risk_of(case.learner().fit(X[: case.rows], y[: case.rows]), X[case.rows :], y[case.rows :])
         return result.estimate, result.low, result.high, truth
+    if case.own and number % 4:
+        return result.estimate, result.low, result.high, np.nan
     X, y, side = case.draw(generator, case.rows * 4 // 5)
     model = case.learner().fit(X, y, **(side if has_fit_parameter(case.learner(), "groups") else {}))
     return result.estimate, result.low, result.high, risk_of(model, *case.draw(generator, FRESH_ROWS)[:2])
@@ -150,10 +160,12 @@ def risk_of(model, X, y):
 
 def cover(name, sets):
     """Print one case, and return its coverage and its half-width as a multiple of the needed one."""
+    case = CASES[name]
+    sets = sets or (AUTOMATIC_SETS if case.own else SETS)
     estimate, low, high, risk = np.transpose(
-        [one_data_set(CASES[name], generator) for generator in generators(name, sets)]
+        [one_data_set(case, generator, number) for number, generator in enumerate(generators(name, sets))]
     )
-    truth = risk.mean()
+    truth = np.nanmean(risk)
     coverage, half = np.mean((low <= truth) & (truth <= high)), np.median(high - low) / 2
     excess = half / np.quantile(np.abs(estimate - truth), 0.95)
     print(
@@ -179,7 +191,7 @@ def tie(name, sets):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES | TIES)}; all by default")
-    parser.add_argument("--sets", type=int, default=400, help="data sets in each case")
+    parser.add_argument("--sets", type=int, help="data sets in each case")
     arguments = parser.parse_args()
     names = arguments.cases or list(CASES | TIES)
     if strangers := set(names) - set(CASES | TIES):
@@ -188,8 +200,8 @@ def main():
     print("|---|---|---|---|---|---|", flush=True)
     results = {name: cover(name, arguments.sets) for name in names if name in CASES}
     judged = [result for name, result in results.items() if name not in BEYOND_REACH]
-    passed = all(coverage >= 0.93 and excess <= 1.6 for coverage, excess in judged)
-    rejections = [tie(name, arguments.sets) for name in names if name in TIES]
+    passed = all(coverage >= 0.93 and excess <= 1.35 for coverage, excess in judged)
+    rejections = [tie(name, arguments.sets or SETS) for name in names if name in TIES]
     return 0 if passed and all(share <= 0.07 for share in rejections) else 1
 
 

@@ -8,23 +8,28 @@ import warnings
 
 import numpy as np
 from data import MissingData
-from workloads import WORKLOADS
+from workloads import LABELLED, WORKLOADS
 
 SETTLING = 0.2  # Seconds.
 
 
+def coefficients_of(model):
+    """Return those of a kernel model. The release that it is timed against keeps them elsewhere."""
+    return (model.model_.function if hasattr(model, "model_") else model.predictor_).coefficients
+
+
 def kernel_operations(number, model):
     """Return the floating-point operations in one dense evaluation of the model's kernel values."""
-    coefficients, columns = model.predictor_.coefficients, model.n_features_in_
+    coefficients, columns = coefficients_of(model), model.n_features_in_
     pairs = coefficients.shape[1]
     # A pair of classes has, on average, two classes' share of the rows.
     rows = 5000 if number == 7 else model.shape_fit_[0] * (2 / len(model.classes_) if pairs > 1 else 1)
     return float(2 * columns * rows * (coefficients != 0).sum())
 
 
-def measure(number, side, folder, jobs):
+def measure(label, side, folder, jobs):
     try:
-        job, seconds = WORKLOADS[number].prepare(folder, side, jobs), []
+        job, seconds = LABELLED[label].prepare(folder, side, jobs), []
     except MissingData as error:
         return {"missing": str(error)}
     if side == "riskmin":
@@ -34,8 +39,8 @@ def measure(number, side, folder, jobs):
         result = job()
         seconds.append(time.perf_counter() - start)
     report = {"seconds": statistics.median(seconds), "error": result.error()}
-    if side == "riskmin" and number in (3, 4, 5, 6, 7):
-        report["operations"] = kernel_operations(number, result.model)
+    if side == "riskmin" and label in ("3", "4", "5", "6", "7"):
+        report["operations"] = kernel_operations(int(label), result.model)
     return report
 
 
@@ -57,7 +62,7 @@ def thread_gain(number, folder):
     """Return the speed-up from a second thread, and whether the fit is the same to the last bit."""
     jobs = [WORKLOADS[number].prepare(folder, "riskmin", threads) for threads in (1, 2)]
     (one, two), results = in_turns(jobs, 15 if number == 8 else 5)  # The short job is the noisy one.
-    fits = (result.model.predictor_.coefficients for result in results)
+    fits = (coefficients_of(result.model) for result in results)
     return one / two, np.array_equal(*fits) and results[0].error() == results[1].error()
 
 
@@ -76,4 +81,4 @@ def gemm_rates():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # A peer that stops at its own default limit is timed as it is.
-    print(json.dumps(measure(int(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4]))))
+    print(json.dumps(measure(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]))))

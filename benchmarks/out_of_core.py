@@ -40,6 +40,17 @@ def peak_megabytes() -> tuple[int, float]:
     return os.getpid(), int(line.split()[1]) * 1024 / 1e6
 
 
+def memory_line(client, before: dict) -> str:
+    """`before` is what `peak_megabytes` said of the workers at the start."""
+    after = client.run(peak_megabytes)
+    restarted = {pid for pid, _ in before.values()} != {pid for pid, _ in after.values()}
+    return (
+        f"peak memory: workers {' and '.join(f'{peak:.0f}' for _, peak in after.values())} MB, "
+        f"client with scheduler {peak_megabytes()[1]:.0f} MB; "
+        f"workers {'WERE' if restarted else 'not'} restarted"
+    )
+
+
 def bare_pass(paths: list[Path], models: int) -> float:
     """Return the seconds in which Polars reads the files and NumPy makes the models' scores and gradients."""
     import polars as pl
@@ -109,13 +120,7 @@ def main() -> None:
             f"tuning 10 alphas on 5 folds, and the final fit: {time.perf_counter() - start:.1f} s, "
             f"{model.n_passes_} passes, {certificate.status}, gap {certificate.relative_gap:.0e}"
         )
-        after = client.run(peak_megabytes)
-        restarted = {pid for pid, _ in before.values()} != {pid for pid, _ in after.values()}
-        print(
-            f"peak memory: workers {' and '.join(f'{peak:.0f}' for _, peak in after.values())} MB, "
-            f"client with scheduler {peak_megabytes()[1]:.0f} MB; "
-            f"workers {'WERE' if restarted else 'not'} restarted"
-        )
+        print(memory_line(client, before))
         bare = {models: bare_pass(paths, models) for models in dict(passes)}
         for models, seconds in passes:
             print(

@@ -1,6 +1,6 @@
 """Time each route that is there for speed against the one that takes its place, on one thread.
 
-A route that is not clearly faster on the kind of problem that it is for should be deleted.
+A route that is not 1.5 times as fast on the kind of problem that it is for should be deleted.
 """
 
 import sys
@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 from scipy import sparse
+from survival import patients
 
 import riskmin as rm
 from riskmin.solvers import routes
@@ -30,21 +31,32 @@ def table(rows, columns, classes=0, stored=None):
 
 
 Classifier, Regressor, RBF = rm.ERMClassifierCV, rm.ERMRegressorCV, rm.RBF()
+GROUPS = rm.GroupLasso(np.arange(2000) // 5)
+LOW_RANK = rm.Nystroem(rm.RBF(0.05), 200)
+# A route's table, or the threshold that closes it at 0; then a model, and the arguments of its `table`.
 CASES = {
     "row space": (routes.SOLVERS, rm.ERMClassifier("hinge"), (400, 3000, 2)),
     "dual descent": (routes.SOLVERS, rm.ERMClassifier("hinge"), (8000, 20000, 2, 30)),
     "kernel ridge": (routes.SOLVERS, Regressor(hypothesis=RBF), (1000, 10)),
-    "multipliers from a sample": (routes.PRIMAL, rm.ERMRegressor("pinball"), (100_000, 20)),
     "coordinates": (routes.STEPS, Classifier(penalty="l1", alphas=[1e-3, 3e-4]), (3000, 3000, 2, 20)),
     "conjugate gradients by class": (routes.STEPS, rm.ERMClassifier(), (8000, 100, 15)),
     "conjugate gradients": (routes.STEPS, rm.ERMClassifier(), (3000, 2500, 2, 20)),
     "kept Hessian": (routes.STEPS, Classifier(alphas=10, cv=3), (10_000, 120, 2)),
-    "kept dual": (routes.PATHS, Classifier(hypothesis=RBF, alphas=40), (300, 10, 2)),
+    "kept dual": (routes.PATHS, Classifier("hinge", RBF, alphas=20), (400, 10, 6)),
     "sums of products": (routes.PATHS, Regressor(penalty="l1"), (10_000, 30)),
-    "sums of a working set": (routes.PATHS, Regressor(penalty="l1", cv=3), (200, 5000)),
-    "batches of alphas": (routes.PATHS, Classifier(penalty="l1", alphas=50, cv=3), (10_000, 120, 2)),
+    "active set": (routes.PATHS, Regressor(penalty="l1", alphas=100, cv=3), (300, 5000)),
+    "sums of a working set": (routes.PATHS, Regressor(penalty=GROUPS, cv=3), (100, 2000)),
+    "batches of alphas": (routes.PATHS, rm.ERMSurvivalCV(penalty="l1", alphas=50), (10_000, 200)),
     "screened": (routes.PATHS, Classifier(penalty="l1", alphas=40, cv=3), (200, 20_000, 2)),
+    "low rank by rows": ("LOW_RANK_ROWS", Classifier("hinge", LOW_RANK, alphas=10, cv=3), (2000, 10, 2)),
 }
+
+
+def closed(name, among):
+    """Return the context in which a route is never taken."""
+    if isinstance(among, str):
+        return mock.patch.object(routes, among, 0)
+    return mock.patch.dict(among, {key: route for key, route in among.items() if key != name}, clear=True)
 
 
 def seconds(model, X, y):
@@ -61,9 +73,8 @@ if __name__ == "__main__":
     print("| Route | Rows × columns | Seconds | Gain |\n|---|---|--:|--:|")
     for name in sys.argv[1:] or CASES:
         among, model, shape = CASES[name]
-        X, y = table(*shape)
+        X, y = patients(shape[0])[:2] if isinstance(model, rm.ERMSurvivalCV) else table(*shape)
         taken = seconds(model, X, y)
-        with mock.patch.dict(among):
-            del among[name]
+        with closed(name, among):
             left = seconds(model, X, y)
         print(f"| {name} | {shape[0]:,} × {shape[1]:,} | {taken:.2g} | {left / taken:.1f}× |", flush=True)

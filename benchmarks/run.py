@@ -1,4 +1,4 @@
-"""Run all 26 workloads beside their peers, and print Markdown tables.
+"""Run the numbered workloads beside their peers, and print Markdown tables.
 
 Exits with 1 if a row misses its target or its peer's validation error.
 """
@@ -11,15 +11,15 @@ import sys
 from pathlib import Path
 
 from measure import gemm_rates, thread_gain
-from workloads import WORKLOADS
+from workloads import LABELLED, WORKLOADS
 
 HERE = Path(__file__).parent
 
 
-def measured(python, number, side, folder, jobs=2):
+def measured(python, label, side, folder, jobs=2):
     # Without this, adelie pins itself and its workers to one core.
     environment = {**os.environ, "OMP_PROC_BIND": "false"}
-    command = [python, str(HERE / "measure.py"), str(number), side, folder, str(jobs)]
+    command = [python, str(HERE / "measure.py"), label, side, folder, str(jobs)]
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
     return json.loads(output.splitlines()[-1])
 
@@ -29,24 +29,24 @@ def print_workloads(numbers, options):
     print("| # | Workload | Peer | Peer, s | riskmin, s | Ratio | Target | Peer's error | Ours | Met |")
     print("|---|---|---|--:|--:|--:|--:|--:|--:|---|")
     results, all_met = {}, True
-    for number in numbers:
-        workload = WORKLOADS[number]
+    for label in (each for number in numbers for each in (str(number), f"{number}b") if each in LABELLED):
+        workload = LABELLED[label]
         peer = measured(
             options.adelie if workload.peer == "adelie" else options.peers,
-            number,
+            label,
             workload.peer,
             options.data,
         )
         if "missing" in peer:
-            print(f"| {number} | {workload.title} | {workload.peer} | | | | | | | {peer['missing']} |")
+            print(f"| {label} | {workload.title} | {workload.peer} | | | | | | | {peer['missing']} |")
             continue
-        results[number] = ours = measured(sys.executable, number, "riskmin", options.data)
+        results[label] = ours = measured(sys.executable, label, "riskmin", options.data)
         ratio = peer["seconds"] / ours["seconds"]
         close = abs(ours["error"] - peer["error"]) <= (0.002 if workload.rate else 0.01 * peer["error"])
         verdict = "**no: error**" if not close else "yes" if ratio >= workload.target else "**no**"
         all_met &= verdict == "yes"
         print(
-            f"| {number} | {workload.title} | {workload.peer} | {peer['seconds']:.3g} | "
+            f"| {label} | {workload.title} | {workload.peer} | {peer['seconds']:.3g} | "
             f"{ours['seconds']:.3g} "
             f"| {ratio:.1f}× | {workload.target:g}× | {peer['error']:.4f} | {ours['error']:.4f} | "
             f"{verdict} |",
@@ -55,13 +55,13 @@ def print_workloads(numbers, options):
 
     one, two = gemm_rates()
     print(f"\nFloat64 GEMM: {two / 1e9:.0f} GFLOP/s on two threads, {two / one:.2f}× one thread.")
-    for number, ours in results.items():
+    for label, ours in results.items():
         if "operations" in ours:
-            print(f"Workload {number}: {ours['operations'] / ours['seconds'] / two:.0%} of the GEMM rate.")
-        if number in (1, 3, 8):
-            gain, same = thread_gain(number, options.data)
+            print(f"Workload {label}: {ours['operations'] / ours['seconds'] / two:.0%} of the GEMM rate.")
+        if label in ("1", "3", "8"):
+            gain, same = thread_gain(int(label), options.data)
             fit = "the same" if same else "ANOTHER"
-            print(f"Workload {number}: two threads {gain:.2f}× ({gain * one / two:.0%} of GEMM), {fit} fit.")
+            print(f"Workload {label}: two threads {gain:.2f}× ({gain * one / two:.0%} of GEMM), {fit} fit.")
     return all_met
 
 
@@ -70,7 +70,6 @@ def scripts(options):
     peers, small = ["--peers", options.peers], [str(number) for number in options.only if number > 20]
     return {
         14: ("14: the default model", ["accuracy.py", "tuned", *peers]),
-        15: ("15: the default model with its interval", ["accuracy.py", "interval", *peers]),
         16: ("16: the default model on 45,000 rows", ["accuracy.py", "large", *peers]),
         19: ("19: a Cox lasso", ["survival.py", options.survival]),
         20: ("20: absorbed effects", ["absorbed.py", *peers]),

@@ -1,4 +1,4 @@
-"""The thirteen workloads. Each prepares its data, and returns the work to time for riskmin and for its peer.
+"""The workloads. Each prepares its data, and returns the work to time for riskmin and for its peer.
 
 A job returns a `Result`, whose validation error is computed after the clock has stopped.
 Imports are local, because a peer's environment holds nothing but that peer.
@@ -59,12 +59,15 @@ def svm_search(side, rows, jobs, standardize):
     return rm.ERMClassifierCV("hinge", kernels, alphas=alphas, cv=cv, standardize=standardize, n_jobs=jobs)
 
 
-def tune_svm(folder, side, jobs):
-    X, y = load(folder, "spam")
-    search = svm_search(side, len(y), jobs, False)
-    return lambda: (
-        best_score(search.fit(X, y)) if side == "riskmin" else constant(1 - search.fit(X, y).best_score_)
-    )
+def tune_svm(name):
+    def prepare(folder, side, jobs):
+        X, y = load(folder, name)
+        search = svm_search(side, len(y), jobs, False)
+        return lambda: (
+            best_score(search.fit(X, y)) if side == "riskmin" else constant(1 - search.fit(X, y).best_score_)
+        )
+
+    return prepare
 
 
 def nested_svm(folder, side, jobs):
@@ -163,7 +166,7 @@ def adelie_fold(X, y, alphas, logistic, rows):
 
 def sparse_path(name, count):
     def prepare(folder, side, jobs):
-        logistic = name != "wide"
+        logistic = name == "sms"
         X, y = load(folder, name)
         y = y.astype(float)
         largest = np.abs(X.T @ (y - y.mean())).max() / len(y)
@@ -261,14 +264,14 @@ class Workload:
 
 
 WORKLOADS = {
-    1: Workload("spam: tune an RBF SVM", "scikit-learn", 40, tune_svm),
+    1: Workload("spam: tune an RBF SVM", "scikit-learn", 40, tune_svm("spam")),
     2: Workload("OJ: that search in 25 splits", "scikit-learn", 40, nested_svm),
-    3: Workload("adult: RBF SVM", "intelex", 5, single_fit(svm("SVC"), "adult")),
+    3: Workload("adult: RBF SVM", "intelex", 6, single_fit(svm("SVC"), "adult")),
     4: Workload("fashion: RBF SVM, 10 classes", "intelex", 6, single_fit(svm("SVC", C=10), "fashion")),
     5: Workload("letter: RBF SVM, 26 classes", "scikit-learn", 6, single_fit(svm("SVC", C=10), "letter")),
-    6: Workload("diamonds: RBF SVR", "intelex", 5, single_fit(svm("SVR"), "diamonds", 20000), rate=False),
+    6: Workload("diamonds: RBF SVR", "intelex", 6, single_fit(svm("SVR"), "diamonds", 20000), rate=False),
     7: Workload("adult: predict 5,000 rows", "intelex", 3, predict_svm),
-    8: Workload("500 × 10,000: lasso path", "adelie", 5, sparse_path("wide", 100), rate=False),
+    8: Workload("500 × 10,000: lasso path", "adelie", 4, sparse_path("wide", 100), rate=False),
     9: Workload("diamonds: lasso path", "scikit-learn", 20, tall_lasso, rate=False),
     10: Workload("sms: L1 logistic path", "adelie", 5, sparse_path("sms", 50), rate=False),
     11: Workload("adult: L2 logistic path", "scikit-learn", 15, ridge_logistic),
@@ -279,3 +282,13 @@ WORKLOADS = {
     ),
     18: Workload("5,000 × 1,000: group lasso path", "adelie", 3, workload("group lasso"), rate=False),
 }
+# Another table of a workload's kind, on which its target holds too. Its label is the number and a "b".
+SECOND_TABLES = {
+    1: Workload("churn: tune an RBF SVM", "scikit-learn", 40, tune_svm("churn")),
+    3: Workload("flights: RBF SVM", "intelex", 6, single_fit(svm("SVC"), "flights")),
+    4: Workload("skewed digits: RBF SVM, 10 classes", "intelex", 6, single_fit(svm("SVC", C=10), "digits")),
+    6: Workload("wages: RBF SVR", "intelex", 6, single_fit(svm("SVR"), "wages", 20000), rate=False),
+    8: Workload("the same, with a common factor", "adelie", 4, sparse_path("factor", 100), rate=False),
+}
+LABELLED = {str(number): each for number, each in WORKLOADS.items()}
+LABELLED |= {f"{number}b": each for number, each in SECOND_TABLES.items()}

@@ -19,12 +19,13 @@ import riskmin as rm
 # With these, a small problem takes the routes of a large one.
 AS_IF_LARGE = {
     "riskmin.solvers.routes": {
-        **dict.fromkeys(["NARROW", "WIDE", "MULTINOMIAL_NARROW", "SAMPLED_ROWS", "SAMPLED_ROWS_A_COLUMN"], 1),
+        **dict.fromkeys(["NARROW", "WIDE", "MULTINOMIAL_NARROW"], 1),
         **dict.fromkeys(["ROUGH_PRODUCTS", "MULTINOMIAL_PRODUCTS", "KEPT_COST", "SPARSE_ENTRIES"], 0),
+        "STACK_ROWS": 0,
         "polishing_is_cheap": lambda problem: False,
     },
-    "riskmin.solvers.multipliers": {"_FEWEST_SAMPLED": 3},
-    "riskmin.solvers.smo": {"_FEW_ROWS": 0},
+    "riskmin.solvers.smo": {"_FEW_ROWS": 0, "_FULL": 0},
+    "riskmin.solvers.row_cache": {"LONG_ROWS": 0},
     "riskmin.hypotheses.nystroem": {"_STORED_VALUES": 0},
 }
 QUIRKS = ("collinear", "offset", "scaled", "duplicated", "separable")
@@ -102,7 +103,7 @@ def _kernel_matrix(kernel, rows):
 
 def _as_features(case, model):
     """Return features with their L1 and L2 strengths, and the model's scores and penalty by output."""
-    X, weights, alpha, predictor = case.X, case.weights, model.alpha_, model.predictor_
+    X, weights, alpha, function = case.X, case.weights, model.alpha_, model.model_.function
     centred = X - np.average(X, axis=0, weights=weights)
     spreads = np.sqrt(np.average(centred**2, axis=0, weights=weights))
     if model.hypothesis_.name == "linear":
@@ -122,14 +123,14 @@ def _as_features(case, model):
         )
     kernel = getattr(model.hypothesis_, "kernel", model.hypothesis_)
     if model.standardize:  # Far from 0 the mean's last digit moves a polynomial, so take the model's own.
-        center = predictor.basis.scaling.center
+        center = function.basis.scaling.center
         assert kernel.shift_invariant or np.allclose(X - center, centred, atol=1e-14 * abs(X).max(), rtol=0)
         centred = X - center
     matrix, used = (
         _kernel_matrix(kernel, centred / spreads if model.standardize else X),
-        predictor.basis.positions,
+        function.basis.positions,
     )
-    beta = sparse.csr_array(predictor.coefficients).toarray()
+    beta = sparse.csr_array(function.coefficients).toarray()
     span = used if model.hypothesis_.name == "nystroem" else np.arange(len(X))
     values, vectors = np.linalg.eigh(matrix[np.ix_(span, span)])
     kept = values > 1e-10 * values[-1]

@@ -177,6 +177,12 @@ def kernel_features(X, metric, **parameters):
     return vectors[:, kept] * np.sqrt(values[kept])
 
 
+def long_gaussians(X, gamma):
+    """Return a Gaussian kernel's matrix from the rows' differences, in extended precision."""
+    X = np.asarray(X, np.longdouble)
+    return np.exp(-np.longdouble(gamma) * np.array([np.square(X - row).sum(axis=1) for row in X]))
+
+
 def cardinal_splines(x, knots):
     """Return the natural cubics that are 1 at one knot and 0 at the others, for x within the knots."""
     return CubicSpline(knots, np.eye(len(knots)), bc_type="natural")(x)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 import typer.main
 
 import riskmin
@@ -92,6 +93,26 @@ def test_every_public_name_is_documented():
     assert [name for name in riskmin.__all__ if f"::: riskmin.{name}\n" not in manual] == []
     assert [name for name, thing in public_objects() if not thing.__doc__] == []
     assert Path(riskmin.__file__).with_name("py.typed").exists()
+
+
+def documented_parameters(cls):
+    """Return the names that have a description in the class's own section of parameters."""
+    text = inspect.cleandoc(vars(cls)["__doc__"])
+    section = re.search(r"^Parameters\n-+\n(.*?)(?=^\w+\n-+$|\Z)", text, re.DOTALL | re.MULTILINE)
+    entries = re.findall(r"^(\w[\w, ]*?)(?: : .*)?\n +\S", section[1] if section else "", re.MULTILINE)
+    return [name for entry in entries for name in entry.split(", ")]
+
+
+CLASSES = {
+    name: thing
+    for name, thing in public_objects()
+    if inspect.isclass(thing) and inspect.isfunction(thing.__init__)
+}
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_class_documents_each_of_its_parameters_once(name):
+    assert sorted(documented_parameters(CLASSES[name])) == sorted(inspect.signature(CLASSES[name]).parameters)
 
 
 if __name__ == "__main__":

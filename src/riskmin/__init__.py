@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from riskmin import plots, theory
     from riskmin.assessment import assess, compare
     from riskmin.auto.estimators import AutoClassifier, AutoRegressor
+    from riskmin.auto.survival import AutoSurvival
     from riskmin.errors import NotSeparableError, RiskminError, SeparationError
     from riskmin.estimators.erm import ERMClassifier, ERMRegressor
     from riskmin.estimators.lasso import LassoCV
@@ -16,22 +17,24 @@ if TYPE_CHECKING:
     from riskmin.estimators.tuned import ERMClassifierCV, ERMRegressorCV
     from riskmin.explanation import explain
     from riskmin.exports import export
-    from riskmin.hypotheses import Nystroem, Spline
-    from riskmin.inference import infer, partial_effect, regress, tabulate
+    from riskmin.hypotheses import Nystroem, Spline, Trees
+    from riskmin.inference import anova, infer, kaplan_meier, partial_effect, regress, tabulate
     from riskmin.io.model_file import load, save
     from riskmin.kernels import RBF, Adaptive, Kernel, Laplacian, Polynomial
     from riskmin.losses import EpsilonInsensitive, Huber, Loss, NegativeBinomial, Ordinal, Pinball, Tweedie
+    from riskmin.monitoring.diagnosis import diagnose
     from riskmin.penalties import ElasticNet, Firth, GroupLasso, Roughness
     from riskmin.report import write_report
     from riskmin.selection.metrics import Metric
     from riskmin.tables.encoder import TableEncoder
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command line starts without NumPy or Numba.
 _EXPORTS = {
     "assessment": ("assess", "compare"),
     "auto.estimators": ("AutoClassifier", "AutoRegressor"),
+    "auto.survival": ("AutoSurvival",),
     "errors": ("NotSeparableError", "RiskminError", "SeparationError"),
     "estimators.erm": ("ERMClassifier", "ERMRegressor"),
     "estimators.lasso": ("LassoCV",),
@@ -41,11 +44,12 @@ _EXPORTS = {
     "estimators.tuned": ("ERMClassifierCV", "ERMRegressorCV"),
     "explanation": ("explain",),
     "exports": ("export",),
-    "hypotheses": ("Nystroem", "Spline"),
-    "inference": ("infer", "partial_effect", "regress", "tabulate"),
+    "hypotheses": ("Nystroem", "Spline", "Trees"),
+    "inference": ("anova", "infer", "kaplan_meier", "partial_effect", "regress", "tabulate"),
     "io.model_file": ("load", "save"),
     "kernels": ("RBF", "Adaptive", "Kernel", "Laplacian", "Polynomial"),
     "losses": ("EpsilonInsensitive", "Huber", "Loss", "NegativeBinomial", "Ordinal", "Pinball", "Tweedie"),
+    "monitoring.diagnosis": ("diagnose",),
     "penalties": ("ElasticNet", "Firth", "GroupLasso", "Roughness"),
     "report": ("write_report",),
     "selection.metrics": ("Metric",),
@@ -59,6 +63,7 @@ __all__ = [
     "Adaptive",
     "AutoClassifier",
     "AutoRegressor",
+    "AutoSurvival",
     "ERMClassifier",
     "ERMClassifierCV",
     "ERMRegressor",
@@ -89,12 +94,16 @@ __all__ = [
     "SeparationError",
     "Spline",
     "TableEncoder",
+    "Trees",
     "Tweedie",
+    "anova",
     "assess",
     "compare",
+    "diagnose",
     "explain",
     "export",
     "infer",
+    "kaplan_meier",
     "load",
     "partial_effect",
     "plots",

@@ -1,14 +1,16 @@
 """The one Numba decorator.
 
-Loops release the interpreter lock and are cached on disk. The cache does not notice an edit to a callee in
-another file, so only the loops of SMO, Gaussian kernels and risk sets have any. Nothing here changes Numba
-for other programs.
+Loops release the interpreter lock and are cached on disk. Numba stamps a cached loop with its own file alone,
+though the machine code holds its callees from other files too, so here the stamp covers all the loops.
+Nothing here changes Numba for other programs.
 """
 
 import functools
+import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import resources
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,7 +25,23 @@ def _announce() -> None:
     logging.getLogger("riskmin").warning("riskmin is compiling solvers for their first use.")
 
 
+@functools.cache
+def _source_digest() -> str:
+    """Return a hash of every loop, and of this file, which sets the compiler's flags."""
+    package = resources.files("riskmin")
+    loops = [file for file in (package / "_loops").iterdir() if file.name.endswith(".py")]
+    digest = hashlib.sha256()
+    for file in [package / "_jit.py", *sorted(loops, key=lambda file: file.name)]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
 class _Disk(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        cast(Any, FunctionCache).__init__(self, function)
+        index: Any = self._cache_file
+        index._source_stamp = (index._source_stamp, _source_digest())
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Start only Numba's runtime. Its own method loads the whole compiler too, in a quarter second."""
         rtsys.initialize(context)
@@ -35,7 +53,8 @@ class _Cache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.disk: Any = NullCache()
-        with suppress(RuntimeError):  # No cache folder is writable. A shared temporary one would be unsafe.
+        # No cache folder is writable (a shared temporary one would be unsafe), or the sources are not there.
+        with suppress(RuntimeError, OSError):
             self.disk = cast(Any, _Disk)(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -17,32 +17,40 @@ _BLOCK = 64  # Columns of workspace, which let LAPACK use matrix products.
 
 
 @functools.cache
-def _routine(name: str) -> Any:
+def _routine(name: str) -> tuple[Any, Any]:
+    """Return a routine, and the type of its integers: SciPy can be built with 32 or with 64 bits."""
     capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
     label = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return ctypes.CFUNCTYPE(None)(
-        pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, label(capsule))
-    )
+    signature = label(capsule)  # The routine's declaration in C.
+    address = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature)
+    integer = ctypes.c_int if b" int *" in signature else ctypes.c_int64
+    return ctypes.CFUNCTYPE(None)(address), integer
 
 
-def _call(name: str, options: str, *arguments: Array | int) -> None:
-    """Call a routine with letters, then sizes and arrays, each by reference."""
-    arrays = [each for each in arguments if isinstance(each, np.ndarray) and each.dtype.kind == "f"]
+def _call(name: str, options: str, *arguments: Array | int) -> list[int]:
+    """Call a routine with letters, then sizes and arrays, each by reference.
+
+    Return the integers as it leaves them. LAPACK writes its status into the last.
+    """
+    arrays = [each for each in arguments if isinstance(each, np.ndarray)]
     assert all(each.flags.c_contiguous and each.dtype == arrays[0].dtype for each in arrays)
-    references = [
-        ctypes.c_void_p(each.ctypes.data)
-        if isinstance(each, np.ndarray)
-        else ctypes.byref(ctypes.c_int(each))
-        for each in arguments
-    ]
-    _routine("sd"[arrays[0].itemsize == 8] + name)(*(letter.encode() for letter in options), *references)
+    routine, integer = _routine("sd"[arrays[0].itemsize == 8] + name)
+    integers = []
+    references: list[Any] = [letter.encode() for letter in options]
+    for each in arguments:
+        if isinstance(each, np.ndarray):
+            references.append(ctypes.c_void_p(each.ctypes.data))
+        else:
+            integers.append(integer(each))
+            references.append(ctypes.byref(integers[-1]))
+    routine(*references)
+    return [each.value for each in integers]
 
 
 def _in_place(name: str, options: str, matrix: Array) -> Array:
-    status = np.zeros(1, np.intc)
-    _call(name, options, len(matrix), matrix, max(1, len(matrix)), status)
-    if status[0]:
+    *_, status = _call(name, options, len(matrix), matrix, max(1, len(matrix)), 0)
+    if status:
         raise np.linalg.LinAlgError("The matrix is not positive definite.")
     return matrix
 
@@ -57,27 +65,31 @@ def invert_product(factor: Array) -> Array:
     return _in_place("potri", "U", factor)
 
 
-def invert_factor(factor: Array) -> Array:
-    """Overwrite L with its inverse."""
-    return _in_place("trtri", "UN", factor)
-
-
 def tridiagonalize(matrix: Array) -> Array:
     """Overwrite a symmetric matrix with Q, where it is QᵀTQ. Returns T's diagonal and the one beside it."""
-    size, status = len(matrix), np.zeros(1, np.intc)
-    bands, work = np.zeros((3, size), matrix.dtype), np.empty(_BLOCK * size, matrix.dtype)
-    _call("sytrd", "U", size, matrix, size, bands[0], bands[1], bands[2], work, len(work), status)
-    _call("orgtr", "U", size, matrix, size, bands[2], work, len(work), status)
+    size = len(matrix)
+    bands = np.zeros((3, size), matrix.dtype)
+    work = np.empty(_BLOCK * size, matrix.dtype)
+    _call("sytrd", "U", size, matrix, size, bands[0], bands[1], bands[2], work, len(work), 0)
+    _call("orgtr", "U", size, matrix, size, bands[2], work, len(work), 0)
     return bands[:2]
 
 
 def divide(factor: Array, right: Array, transposed: bool = False) -> Array:
     """Return L⁻¹·right, or L⁻ᵀ·right, in a new matrix of the factor's type."""
-    out, one = np.array(right, factor.dtype, order="C"), np.ones(1, factor.dtype)
+    out = np.array(right, factor.dtype, order="C")
+    one = np.ones(1, factor.dtype)
     if out.size:
         rows, columns = out.shape
         _call("trsm", "RUTN" if transposed else "RUNN", columns, rows, one, factor, rows, out, columns)
     return out
+
+
+def subtract_product(matrix: Array, columns: Array) -> None:
+    """Subtract columns·columnsᵀ from a symmetric matrix."""
+    size, width = columns.shape
+    one = np.ones(1, matrix.dtype)
+    _call("syrk", "UT", size, width, -one, columns, width, one, matrix, size)
 
 
 def solve(factor: Array, right: Array) -> Array:

@@ -3,13 +3,16 @@
 import dataclasses
 import difflib
 import math
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from riskmin.errors import RiskminError
+from riskmin.errors import RiskminError, setting
 
 Part = TypeVar("Part")
+
+_OUTSIDE_BRACKETS = re.compile(r"[,:](?![^\[]*\])")
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> RiskminError:
@@ -54,6 +57,49 @@ def resolve(kind: str, given: object, table: Mapping[str, Callable[[], Part]], b
     if isinstance(given, str) and given in table:
         return table[given]()
     raise unknown(kind, given, table)
+
+
+def parse_part(kind: str, text: str, table: Mapping[str, Any], also: Sequence[str] = ()) -> Any:
+    """Return the part that such text as `pinball:quantile=0.9` describes: the reverse of `describe`."""
+    name, *pairs = (piece.strip() for piece in _OUTSIDE_BRACKETS.split(text))
+    settings = {}
+    for pair in filter(None, pairs):
+        key, equals, value = (piece.strip() for piece in pair.partition("="))
+        if not equals or key in settings:
+            raise RiskminError(
+                f"Cannot read {pair!r} in {text!r}: give each parameter once, as in pinball:quantile=0.9, "
+                f"and {setting(kind, python='the text')} once for each {kind}."
+            )
+        settings[key] = _value(value)
+    return _build(kind, name.lower().replace("-", "_"), settings, table, also)
+
+
+def _build(
+    kind: str, name: str, settings: dict[str, Any], table: Mapping[str, Any], also: Sequence[str]
+) -> Any:
+    if name not in table:
+        raise unknown(kind, name, [*table, *also])
+    fields = {field.name: field for field in dataclasses.fields(table[name]) if field.init}
+    strangers = {key: settings.pop(key) for key in list(settings) if key not in fields}
+    if strangers and "kernel" in fields:  # Nystroem hands them to its kernel.
+        inner = settings.get("kernel", fields["kernel"].default)
+        settings["kernel"] = _build("kernel", str(getattr(inner, "name", inner)), strangers, table, ())
+    elif strangers and not fields:
+        raise RiskminError(f"The {kind} {name!r} has no parameters: write just {name}.")
+    elif strangers:
+        raise unknown(f"parameter of {name}", next(iter(strangers)), fields)
+    return table[name](**settings)
+
+
+def _value(text: str) -> Any:
+    if text.startswith("[") and text.endswith("]"):
+        return tuple(_value(item.strip()) for item in text[1:-1].split("," if "," in text else None))
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
 
 
 def describe(part: Any) -> str:

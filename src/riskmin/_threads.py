@@ -16,7 +16,6 @@ from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import Any, TypeVar
 
-import joblib
 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that the controller finds it.
 from threadpoolctl import ThreadpoolController
 
@@ -42,7 +41,7 @@ class _Process:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.blas_threads: list[int] = []
+        self.shared_counts: dict[Any, int] = {}  # The BLAS threads that the last user gives back.
         self.pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="riskmin")
 
 
@@ -63,6 +62,8 @@ if hasattr(os, "register_at_fork"):
 @functools.cache
 def _cores() -> int:
     """Return the cores of this process. joblib gives each worker process its share in OMP_NUM_THREADS."""
+    import joblib  # It takes longer to load than a few rows take to predict.
+
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(min(joblib.cpu_count(), int(limit) if limit.isdigit() and int(limit) else math.inf))
 
@@ -71,6 +72,8 @@ def _is_joblib_thread() -> bool:
     """Whether this is one of several threads of a `joblib.Parallel`, which fill the cores already."""
     if threading.current_thread() is threading.main_thread():
         return False
+    import joblib
+
     return bool(joblib.parallel.get_active_backend()[0].nesting_level)
 
 
@@ -79,11 +82,41 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _set_blas_threads(counts: list[int]) -> None:
-    for library, count in zip(_blas_libraries(), counts, strict=True):
-        library.set_num_threads(count)
-        # Newer threadpoolctl obeys only the first thread that set a limit, until it lets go.
-        getattr(library, "clear_controlling_thread", lambda: None)()
+def _set_blas_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Newer threadpoolctl obeys only the first thread that set a limit, until it lets go.
+    getattr(library, "clear_controlling_thread", lambda: None)()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread for the calling thread's work in this block.
+
+    Most libraries have one limit for the process, which the last thread to leave lifts. MKL and an OpenBLAS
+    on OpenMP have one for each thread. That shows when a thread finds no limit although another has set one,
+    and then each lifts its own.
+    """
+    with _process.lock:
+        counts = {library: library.num_threads for library in _blas_libraries()}
+        own = {library: count for library, count in counts.items() if count != 1}
+        for library, count in own.items():
+            _set_blas_threads(library, 1)
+            if _process.users == 0:
+                _process.shared_counts[library] = count
+            else:
+                _process.shared_counts.pop(library, None)
+        _process.users += 1
+    try:
+        yield
+    finally:
+        with _process.lock:
+            _process.users -= 1
+            lifted = {library: own[library] for library in own.keys() - _process.shared_counts.keys()}
+            if _process.users == 0:
+                lifted |= _process.shared_counts
+                _process.shared_counts = {}
+            for library, count in lifted.items():
+                _set_blas_threads(library, count)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -97,21 +130,14 @@ def thread_count(n_jobs: int | None) -> int:
 @contextmanager
 def thread_budget(n_jobs: int | None) -> Iterator[None]:
     """Let `parallel_map` use `n_jobs` threads in this block, and hold BLAS to one."""
-    threads, previous = thread_count(n_jobs), _budget.threads
-    with _process.lock:
-        if _process.users == 0:
-            _process.blas_threads = [library.num_threads for library in _blas_libraries()]
-            _set_blas_threads([1] * len(_process.blas_threads))
-        _process.users += 1
-    _budget.threads = threads
-    try:
-        yield
-    finally:
-        _budget.threads = previous
-        with _process.lock:
-            _process.users -= 1
-            if _process.users == 0:
-                _set_blas_threads(_process.blas_threads)
+    threads = thread_count(n_jobs)
+    previous = _budget.threads
+    with _one_blas_thread():
+        _budget.threads = threads
+        try:
+            yield
+        finally:
+            _budget.threads = previous
 
 
 def free_threads() -> int:
@@ -130,7 +156,8 @@ def checkpoint() -> None:
 @contextmanager
 def abandoned_at(deadline: float) -> Iterator[None]:
     """Leave this block, without an error, at the first `checkpoint` after this `time.monotonic()`."""
-    previous, _budget.deadline = _budget.deadline, deadline
+    previous = _budget.deadline
+    _budget.deadline = deadline
     try:
         with suppress(_Overdue):
             yield
@@ -151,11 +178,15 @@ def parallel_map(
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     failures: dict[int, BaseException] = {}
-    tickets, cancelled, deadline = itertools.count(), threading.Event(), _budget.deadline
+    tickets = itertools.count()
+    cancelled = threading.Event()
+    deadline = _budget.deadline
 
     def work() -> None:
         index = 0
-        _budget.inside_map, _budget.cancelled, _budget.deadline = True, cancelled, deadline
+        _budget.inside_map = True
+        _budget.cancelled = cancelled
+        _budget.deadline = deadline
         try:
             while (index := next(tickets)) < len(tasks) and not cancelled.is_set():
                 results[index] = function(tasks[index])
@@ -165,11 +196,16 @@ def parallel_map(
             failures[-1 if isinstance(error, KeyboardInterrupt) else index] = error
             cancelled.set()
         finally:
-            _budget.inside_map, _budget.cancelled = False, None
+            _budget.inside_map = False
+            _budget.cancelled = None
+
+    def help_out() -> None:
+        with _one_blas_thread():
+            work()
 
     helpers: list[Future[None]] = []
     with suppress(RuntimeError):  # Once the main thread has ended, the pool takes no work.
-        helpers.extend(_process.pool.submit(work) for _ in range(threads - 1))
+        helpers.extend(_process.pool.submit(help_out) for _ in range(threads - 1))
     try:
         work()
         for helper in helpers:
@@ -185,8 +221,10 @@ def parallel_map(
 
 def run_chains(chains: Sequence[Iterator[None]], *, worthwhile: bool = True) -> None:
     """Exhaust each iterator. Its steps run in order, but on any thread, so that all threads end together."""
-    threads, lock = min(free_threads(), len(chains)) if worthwhile else 1, threading.Lock()
-    fresh, paused = list(reversed(chains)), list[tuple[int, Iterator[None]]]()
+    threads = min(free_threads(), len(chains)) if worthwhile else 1
+    lock = threading.Lock()
+    fresh = list(reversed(chains))
+    paused = list[tuple[int, Iterator[None]]]()
 
     def next_chain(current: tuple[int, Iterator[None]] | None) -> tuple[int, Iterator[None]] | None:
         """A thread keeps its chain, and its cache, until the last few: then the least advanced goes first."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from riskmin._terminal import printable
+
 # Shared by all threads, since any of them may write a message.
 _spellings: list[Callable[[str, object], str]] = []
 
@@ -30,8 +32,16 @@ def settings_spelled(spell: Callable[[str, object], str]) -> Iterator[None]:
         _spellings.pop()
 
 
+def speller() -> Callable[[str, object], str] | None:
+    """Return what spells the settings now, for messages that another process is to write."""
+    return _spellings[-1] if _spellings else None
+
+
 class RiskminError(ValueError):
     """Bad input. The message names the cause and the cure."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class NotSeparableError(RiskminError):
@@ -41,8 +51,10 @@ class NotSeparableError(RiskminError):
 class SeparationError(RiskminError):
     """A plane separates the outcomes, so an unpenalized likelihood has no finite estimate.
 
-    Attributes
+    Parameters
     ----------
+    message : str
+        The cause and the cure. The other two are attributes too.
     columns : list
         The columns that the plane uses: names where the input has them, else positions.
     rows : list of int

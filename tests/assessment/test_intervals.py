@@ -210,7 +210,10 @@ def test_the_default_tests_every_row_once_in_five_fits():
     losses = (result.predictions - NUMBERS) ** 2
     freedom = min(119, 2 * 120 / (stats.kurtosis(losses) + 2))
     half = stats.t.ppf(0.975, freedom) * np.sqrt(2) * stats.sem(losses)
-    expected = losses.mean() * np.exp(np.array([0, -1, 1]) * half / losses.mean())
+    centre = losses.mean() + 0.5 * stats.skew(losses) * (120 / 119) ** 1.5 / np.sqrt(120) * np.sqrt(
+        2
+    ) * stats.sem(losses)
+    expected = [losses.mean(), *(centre * np.exp(np.array([-1, 1]) * half / losses.mean()))]
     assert [result.estimate, result.low, result.high] == pytest.approx(expected)
     assert not np.isnan(rm.assess(Counted(), X, NUMBERS, method="corrected-t", cv=25).predictions).any()
     assert fits[5:] == [108] * 25

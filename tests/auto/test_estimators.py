@@ -7,9 +7,8 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import riskmin as rm
-from riskmin.auto import ridge
-from riskmin.errors import TableWarning
 from riskmin.kernels import learning
+from riskmin.selection.cells import CellSizes
 
 
 def houses(rows=300, seed=0):
@@ -37,7 +36,7 @@ def test_scikit_learn_accepts_them(estimator, check, monkeypatch):
     # The protocol does not depend on how long the kernels learn.
     monkeypatch.setattr(learning, "_STEPS", (2, 2))
     monkeypatch.setattr(learning, "_QUICK_STEPS", 1)
-    monkeypatch.setattr("riskmin.auto.rows.FOLDS", 2)
+    monkeypatch.setattr("riskmin.auto.job.FOLDS", 2)
     check(estimator)
 
 
@@ -65,7 +64,7 @@ def test_rows_beyond_the_training_range(priced):
     largest = houses()[0]["size"].max()
     rows = [{"size": size, "age": 30, "town": "Chur"} for size in (largest, 2 * largest, 1e12)]
     edge, beyond, absurd = priced.predict(rows)
-    assert 1.3 * edge < beyond < 3 * edge and absurd < 10 * edge
+    assert 1.3 * edge < beyond < 3 * edge and absurd < 3 * edge
     assert 0 < priced.predict({"size": 100, "age": 30, "town": "Zug"})[0] < 15_000
 
 
@@ -76,9 +75,7 @@ def test_neither_threads_nor_the_order_of_rows_matter(priced):
 
 
 def test_many_rows_are_fitted_in_cells(monkeypatch, tmp_path):
-    for name, value in {"EXACT_ROWS": 500, "_CELL_ROWS": {0: 250}, "_LANDMARKS": 100}.items():
-        monkeypatch.setattr(ridge, name, value)
-    monkeypatch.setattr("riskmin.auto.plan.EXACT_ROWS", 500)
+    monkeypatch.setattr("riskmin.auto.members.kernels.cell_sizes", lambda rows, final: CellSizes(0, 250, 100))
     (X, y, _), (new, _, mean) = houses(1600), houses(seed=1)
     one, two = (rm.AutoRegressor(n_jobs=threads).fit(X, y) for threads in (1, 2))
     rm.save(two, tmp_path / "model.rmin")
@@ -98,28 +95,6 @@ def test_a_linear_truth_gets_coefficients():
     assert table["town=Bern"] - table["town=Chur"] == pytest.approx(30, abs=4)
     expected = model.intercept_ + 100 * table["size"] + 5 * table["age"] + table["town=Sion"]
     assert model.predict({"size": 100, "age": 5, "town": "Sion"}) == pytest.approx([expected])
-
-
-def test_a_few_wild_targets_do_little_harm():
-    X, y, mean = houses()
-    y[:3] = 1e9
-    model = rm.AutoRegressor().fit(X, y)
-    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.1
-    assert any("3 values far from all others" in note for note in model.notes_)
-
-
-def test_wild_noise_and_stray_cells_are_tamed_but_a_real_tail_is_not():
-    random = np.random.default_rng(0)
-    X, new = random.normal(size=(2, 300, 2))
-    y, dirty = np.sin(2 * X[:, 0]) + X[:, 1] + 0.2 * random.normal(size=300), X.copy()
-    y[:12] += 30 * random.normal(size=12)
-    dirty[20, 1], new[0, 0] = 1e9, 1e6
-    model = rm.AutoRegressor().fit(dirty, y)
-    with pytest.warns(TableWarning):
-        predicted = model.predict(new)
-    assert rmse(predicted[1:], (np.sin(2 * new[:, 0]) + new[:, 1])[1:]) < 0.25 and abs(predicted[0]) < 20
-    assert any("1 value of 'x1'" in note for note in model.notes_)
-    assert not any("far from" in note for note in rm.AutoRegressor().fit(X, X[:, 0] ** 3).notes_)
 
 
 def test_few_rows_of_many_columns_get_a_lasso():

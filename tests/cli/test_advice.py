@@ -9,6 +9,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import riskmin as rm
+from riskmin.tables.grouping import group_column
 
 
 @pytest.fixture
@@ -20,11 +21,11 @@ def pipeline(**arguments):
     return make_pipeline(rm.TableEncoder(), rm.ERMRegressor(**arguments))
 
 
-def test_rows_in_two_orders_are_warned_of(frame):
+def test_rows_in_two_orders_are_refused(frame):
     X, y = frame[["area"]].sort_values("area"), frame["rent"]
     jobs = (rm.ERMRegressor().fit, pipeline().fit, lambda X, y: rm.infer(pipeline(penalty=None), X, y))
     for job in (*jobs, lambda X, y: rm.assess(rm.ERMRegressor(), X, y, cv=2)):
-        with pytest.warns(UserWarning, match="different orders"):
+        with pytest.raises(rm.RiskminError, match="different orders"):
             job(X, y)
         with warnings.catch_warnings(action="error"):
             job(X, y.loc[X.index])
@@ -45,7 +46,7 @@ def test_a_panel_is_pointed_to_groups_in_fit_and_in_evaluate(run, flats):
     assert "'subject' seems to name groups" in run(line).err
     assert "seems to name" not in run(f"{line} --groups subject").err
     alone = run("evaluate model.rmin panel.csv")
-    assert "--groups subject" in alone.err and "if it was not fitted on them" in alone.out
+    assert "on new groups" in alone.out and "if it was not fitted on them" in alone.out
     assert not run("evaluate model.rmin panel.csv --groups subject").err
 
 
@@ -78,3 +79,10 @@ def test_labels_that_start_with_a_digit_are_plain_categories(run, flats):
     flats.with_columns(style=np.resize(["1Story", "2Story", "1Story", "Split"], 80)).write_csv("styles.csv")
     result = run("fit styles.csv --target rent --alpha 1 --json")
     assert "style=2Story" in result.json["coefficients"] and "mixes" not in result.err
+
+
+def test_a_code_with_one_crowded_value_names_no_groups():
+    codes = np.random.default_rng(0).integers(20, size=400).astype(float)
+    assert group_column(pl.DataFrame({"status_id": codes})) == "status_id"
+    codes[::2] = 1
+    assert group_column(pl.DataFrame({"status_id": codes})) is None

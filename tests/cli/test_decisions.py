@@ -83,11 +83,16 @@ def test_predict_gives_each_rows_largest_reasons(run, flats, flags):
     model, table = rm.load("model.rmin"), run("predict model.rmin flats.csv --explain 2").table
     reasons = rm.explain(model, flats)
     shares = reasons.contributions
+    support = np.abs(shares)
     if shares.ndim == 3:
-        shares = shares[np.arange(80), :, np.searchsorted(model.classes_, model.predict(flats))]
+        support = shares[np.arange(80), :, np.searchsorted(model.classes_, model.predict(flats))]
     assert table.columns[-4:] == ["reason_1", "contribution_1", "reason_2", "contribution_2"]
-    assert table["reason_1"].to_list() == [reasons.columns[at] for at in np.abs(shares).argmax(axis=1)]
-    np.testing.assert_allclose(table["contribution_2"].cast(float).abs(), np.sort(np.abs(shares))[:, -2])
+    first = [reasons.columns[row.argmax()] if row.max() > 0 else None for row in support]
+    assert table["reason_1"].to_list() == first
+    second = np.sort(support)[:, -2]
+    np.testing.assert_allclose(
+        table["contribution_2"].cast(float).abs(), np.where(second > 0, second, np.nan)
+    )
     assert "--explain must be" in run("predict model.rmin flats.csv --explain 0").err
 
 

@@ -31,11 +31,12 @@ def test_the_command_and_the_class_are_one_model(run, ads):
     fit = run("fit ads.csv --target rent --out m.rmin --json").json
     X, y = ads.drop(columns="rent"), ads["rent"]
     predicted = run("predict m.rmin ads.csv")
-    expected = rm.AutoRegressor().fit(X, y).predict(X)
+    model = rm.AutoRegressor().fit(X, y)
+    expected = model.predict(X)
     np.testing.assert_allclose(predicted.table["prediction"].cast(pl.Float64), expected, rtol=1e-9)
     np.testing.assert_allclose(rm.load("m.rmin").predict(X.iloc[0].to_dict()), expected[:1], rtol=1e-9)
     assert not predicted.err
-    assert fit["error"]["estimate"] == pytest.approx(rm.assess(rm.AutoRegressor(), X, y).estimate)
+    assert fit["error"]["estimate"] == pytest.approx(model.assessment_.estimate)
     assert rm.load("m.rmin").assessment_.low == fit["error"]["low"]
     assert run("evaluate m.rmin ads.csv --json").json["error"]["estimate"] == pytest.approx(
         fit["training_error"]

@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import riskmin as rm
 from riskmin._names import describe
-from riskmin.auto import defaults
 from riskmin.cli import parts
+from riskmin.workflow import defaults
 
 RENT = "fit flats.csv --target rent --drop lift"
 LIFT = "fit flats.csv --target lift --drop rent"

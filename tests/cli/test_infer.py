@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.genmod.families import Binomial
 
 import riskmin as rm
 
@@ -44,7 +45,7 @@ def test_groups_cluster_the_errors(run, flats):
     theirs = smf.ols("rent ~ area", frame.to_pandas()).fit(
         cov_type="cluster", cov_kwds={"groups": frame["house"].to_numpy()}
     )
-    result = run("infer houses.csv --target rent --columns area --groups house --json").json
+    result = run("infer houses.csv --target rent --columns area --groups house --cov cluster --json").json
     np.testing.assert_allclose(result["se"], theirs.bse, rtol=1e-7)
 
 
@@ -124,3 +125,31 @@ def test_cox_and_ordinal_by_flags_or_by_formula(run, flats):
 def test_a_counter_is_a_regressor(run):
     pl.DataFrame({"x": range(21), "z": np.arange(21) % 4 / 2, "y": np.sin(range(21))}).write_csv("t.csv")
     assert run("infer t.csv --target y --json").json["names"] == ["intercept", "x", "z"]
+
+
+@pytest.mark.parametrize("model", ["--formula rent~area", "--target rent --columns area"])
+def test_weights_have_a_kind_and_few_clusters_get_cr2(run, flats, model):
+    frame = flats.with_columns(people=1000 * pl.int_range(1, 81), street=pl.int_range(80) % 6)
+    frame.write_csv("t.csv")
+    assert "--weight-kind precision" in run(f"infer t.csv {model} --weights people").err
+    result = run(
+        f"infer t.csv {model} --weights people --weight-kind precision --groups street --cov cr2 --json"
+    )
+    expected = rm.regress(
+        "rent ~ area", frame, groups="street", sample_weight="people", weight_kind="precision"
+    )
+    assert result.json["cov"] == "CR2" and result.json["p_value"] == pytest.approx(expected.p_value)
+
+
+@pytest.mark.parametrize("model", ["--formula share~dose", "--target share"])
+def test_shares_take_their_trials_as_weights(run, model):
+    Path("t.csv").write_text("dose,share,trials\n1,0.1,10\n2,0.25,20\n3,0.5,10\n4,0.8,15\n6,1,5\n")
+    result = run(f"infer t.csv {model} --loss logistic --weights trials --json").json
+    table = pl.read_csv("t.csv").to_pandas()
+    theirs = smf.glm("share ~ dose", table, family=Binomial(), var_weights=table.trials).fit(tol=1e-12)
+    assert result["se"] == pytest.approx(theirs.bse.to_numpy())
+
+
+def test_groups_can_be_combinations_and_a_table_keeps_its_notes(run, flats):
+    result = run("infer flats.csv --formula rent~area --groups town^lift --cov cluster --format markdown")
+    assert "clustered in 6 groups" in result.out and "Note: With few groups (6)" in result.out

@@ -57,7 +57,7 @@ def test_levels_keep_their_order_from_the_flag_to_the_predictions(run, lets):
     table = run("predict m lets.csv").table
     assert table["prediction"].to_list() == expected.predict(X).tolist()
     assert table["probability_Poor"].cast(pl.Float64).to_numpy() == pytest.approx(
-        expected.predict_proba(X)[:, 0]
+        expected.predict_proba(X)[:, expected.classes_.tolist().index("Poor")]
     )
     assert run("evaluate m lets.csv --json").json["error"]["estimate"] == pytest.approx(
         1 - expected.score(X, lets["grade"])

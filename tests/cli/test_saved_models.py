@@ -9,7 +9,6 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import riskmin as rm
-from riskmin.io.registry import BASES, type_named
 
 SAVE = "--alpha 0.01 --assess none --out m.rmin"
 
@@ -179,10 +178,3 @@ def test_predict_loads_no_solver_and_no_scikit_learn(run, flats):
             run(f"predict {model} {name}.csv").table[:, -1].cast(pl.Float64) for name in ("ten", "flats")
         )
         np.testing.assert_allclose(few, many[:10], rtol=1e-7)
-
-
-@pytest.mark.parametrize("name", BASES)
-def test_no_estimator_answers_otherwise_than_the_base_that_predict_builds(name):
-    whole, base = type_named(name), type_named(name, BASES)
-    methods = [each for each in ("_answers", "_fill") if hasattr(base, each)]
-    assert methods and all(getattr(whole, each) is getattr(base, each) for each in methods)

@@ -27,8 +27,8 @@ def test_time_gives_the_error_on_later_rows(run, walk, flags):
     model = rm.load("m.rmin")
     assert getattr(model, "_final_estimator", model).assessment_.high == forward["error"]["high"]
     alone = run("evaluate m.rmin walk.csv")
-    assert "forward" in alone.out and "The fit had --time day" in alone.err
-    assert "The fit had" not in run("evaluate m.rmin walk.csv --time day").err
+    assert "forward" in alone.out and "The fit had" not in alone.err
+    assert alone.out == run("evaluate m.rmin walk.csv --time day").out
 
 
 def test_a_time_need_not_be_a_feature(run, walk):

@@ -87,12 +87,14 @@ def test_nystroem_is_the_linear_fit_on_its_landmarks(data, cut, loss, target):
     y = getattr(data, target)
     model = estimator(target, loss, rm.Nystroem("rbf", 20), alpha=1e-3).fit(cut(data.X), cut(y))
     scaled = (data.X - data.X.mean(axis=0)) / data.X.std(axis=0)
-    landmarks = scaled[model.predictor_.basis.positions]
+    landmarks = scaled[model.model_.function.basis.positions]
     values, vectors = np.linalg.eigh(rbf_kernel(landmarks))
     features = rbf_kernel(scaled, landmarks) @ vectors / np.sqrt(values)
     oracle = estimator(target, loss, alpha=1e-3, standardize=False, tol=1e-9).fit(features, y)
     assert_brackets(model.certificate_, oracle.certificate_.primal)
-    np.testing.assert_allclose(model.predictor_.scores(data.X), oracle.predictor_.scores(features), atol=0.15)
+    np.testing.assert_allclose(
+        model.model_.function.scores(data.X), oracle.model_.function.scores(features), atol=0.15
+    )
     assert "low-rank" in model.certificate_.assumes
 
 
@@ -110,7 +112,7 @@ def test_other_settings_match(data, cut, target, settings):
     y, X = getattr(data, target), data.X - [0, 1e4, 0, 0, 0, 0]
     model = estimator(target, **settings).fit(cut(X), cut(y), cut(data.weights))
     local = clone(model).fit(X, y, data.weights)
-    np.testing.assert_allclose(model.predictor_.scores(X), local.predictor_.scores(X), atol=1e-4)
+    np.testing.assert_allclose(model.model_.function.scores(X), local.model_.function.scores(X), atol=1e-4)
     assert model.alpha_ == pytest.approx(local.alpha_)
 
 

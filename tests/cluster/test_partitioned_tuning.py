@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit
 import riskmin as rm
 from riskmin.assessment import evaluate
 from riskmin.cluster import survey
-from riskmin.cluster.draws import TESTING, Folds, hashed, uniform
+from riskmin.cluster.draws import TESTING, HashedFolds, hashed, uniform
 
 pytestmark = pytest.mark.usefixtures("in_process")
 ALPHAS = [0.3, 0.03, 0.003]
@@ -21,7 +21,9 @@ def folds_of(y, weights, groups=None):
     ranks = (np.cumsum(np.eye(3, dtype=int)[strata] * (weights > 0)[:, None], axis=0) - 1)[
         np.arange(len(y)), strata
     ]
-    return Folds(3, 0, groups is not None).of(strata, ranks, ranks if groups is None else hashed(groups))
+    return HashedFolds(3, 0, groups is not None).of(
+        strata, ranks, ranks if groups is None else hashed(groups)
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -18,6 +19,7 @@ from sklearn import clone
 from sklearn.naive_bayes import GaussianNB
 
 import riskmin as rm
+from riskmin.auto.members.additive import AdditiveMember
 from riskmin.cli import main
 from riskmin.cluster import connection
 
@@ -140,6 +142,53 @@ def test_a_folder_takes_an_exposure(client, run, tmp_path):
     assert status == 2 and "1.parquet" in err and "row 7: an exposure must be" in err
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target y --weights w --metric auc",
+        "--target b --groups town",
+        "--target stay --event w1 --time day",
+    ],
+)
+def test_a_small_folder_gets_the_automatic_model_of_one_file(client, run, tmp_path, data, flags):
+    table = pl.DataFrame(
+        {
+            "a": data.X[:, 0],
+            "b": np.where(data.weights == 3, np.nan, data.X[:, 1]),
+            "town": np.array(["Basel", "Bern", "Chur"])[data.groups % 3],
+            "day": pl.Series(data.groups).cast(pl.Date),
+            "stay": data.numbers,
+            "w": data.weights,
+            "w1": data.weights > 0,
+            "y": data.two,
+        }
+    ).sort("town")
+    table.write_parquet(tmp_path / "whole.parquet")
+    (tmp_path / "rows").mkdir()
+    for number, part in enumerate(table.iter_slices(400)):
+        part.write_parquet(tmp_path / "rows" / f"{number}.parquet")
+    flags += (
+        " --members linear --columns a,town --json" if "groups" not in flags else " --members linear --json"
+    )
+    status, out, err = run(f"fit rows {flags} --scheduler {client.scheduler.address}")
+    assert status == 0, err
+    assert json.loads(out) == json.loads(run(f"fit whole.parquet {flags}")[1])
+
+
+def test_a_larger_folder_is_fitted_in_shards(client, run, folder, monkeypatch):
+    monkeypatch.setattr("riskmin.io.partitions._SAMPLE_ROWS", 400)
+    flags = f"--members linear,additive --worker-rows 500 --scheduler {client.scheduler.address}"
+    status, out, err = run(f"fit rows --target y --out m.rmin --json {flags}")
+    assert status == 0, err
+    assert "3 random shards of the 1,498 rows, as --worker-rows 500" in err
+    assert "Skipped 2 rows" in err
+    fitted, scored = json.loads(out), json.loads(run("evaluate m.rmin whole.parquet --json")[1])
+    assert fitted["rows"] == scored["rows"]
+    assert fitted["error"]["low"] < scored["error"]["estimate"] < fitted["error"]["high"] < fitted["baseline"]
+    status, _, err = run(f"fit rows --target y --monotone town=1 {flags}")
+    assert status == 2 and "--monotone" in err
+
+
 def test_the_command_line_spreads_the_search_of_a_file(client, run, folder):
     line = "fit whole.parquet --target a --hypothesis linear --assess kfold --json"
     assert run(f"{line} --scheduler {client.scheduler.address}")[:2] == (0, run(line)[1])
@@ -155,6 +204,10 @@ def test_bad_folders_get_one_sentence(client, run, folder, tmp_path):
     refused("fit rows --target y", "--scheduler local")
     refused(f"fit rows --target yy {address}", "'y'")
     refused(f"fit rows --target y --report r.html {address}", "--report")
+    refused(f"fit rows --target y --assess kfold {address}", "holds out itself")
+    refused(f"fit rows --target y --time a --alpha 1 {address}", "only the automatic model takes --time")
+    refused(f"fit rows --target y --worker-rows 5 {address}", "--worker-rows")
+    refused("fit whole.parquet --target y --worker-rows 500", "Parquet folder")
     (tmp_path / "nothing").mkdir()
     refused(f"fit nothing --target y {address}", "no .parquet file")
     pl.DataFrame({"other": [1]}).write_parquet(tmp_path / "rows" / "z.parquet")
@@ -180,7 +233,7 @@ def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
 
 
 def test_killing_a_worker_in_the_middle_of_a_fit_gives_the_same_model(client, data, cut, tmp_path):
-    """It comes last, so that no other test waits for the worker's successor."""
+    """It comes late, so that few tests wait for the worker's successor."""
     marker, tester = tmp_path / "killed", os.getpid()
 
     class Fatal(rm.losses.Logistic):
@@ -203,6 +256,34 @@ def test_killing_a_worker_in_the_middle_of_a_fit_gives_the_same_model(client, da
     undisturbed = rm.ERMClassifier("logistic").fit(cut(data.X), cut(data.two))
     assert survivor.certificate_ == undisturbed.certificate_
     assert (survivor.coef_ == undisturbed.coef_).all()
+
+
+def test_the_automatic_model_is_the_same_without_a_cluster_and_after_a_lost_worker(client, data, tmp_path):
+    marker, tester = tmp_path / "killed", os.getpid()
+
+    class Fatal(AdditiveMember):
+        """Ends a worker inside the second such task, when it holds shards and finished fits."""
+
+        def candidate(self, job):
+            if os.getpid() != tester:
+                with marker.open("a") as file:
+                    file.write("x")
+                if marker.read_text() == "xx":
+                    os._exit(1)
+            return super().candidate(job)
+
+    table = pd.DataFrame(data.X, columns=list("abcdef")).assign(y=data.numbers + data.X[:, 3] ** 2)
+    model = rm.AutoRegressor(members=["linear", Fatal()], worker_rows=500)
+    frame = dd.from_pandas(table, npartitions=4)
+    client.wait_for_workers(2)
+    before = set(client.run(os.getpid).values())
+    survivor = clone(model).fit(frame.drop(columns="y"), frame["y"])
+    assert sum(map(psutil.pid_exists, before)) < 2
+    frame = dd.from_pandas(table, npartitions=3)
+    with dask.config.set(scheduler="threads"):
+        model.fit(frame.drop(columns="y"), frame["y"])
+    assert (survivor.predict(frame).compute() == model.predict(table)).all()
+    assert survivor.assessment_.high == model.assessment_.high
 
 
 def test_a_frame_that_is_persisted_or_read_anew_gives_the_same_fit(client, data, monkeypatch):

@@ -2,18 +2,17 @@ import sqlite3
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-import duckdb
 import numpy as np
-import onnx
-import onnxruntime
 import polars as pl
 import pytest
+from runtimes import by_databases, by_onnxruntime, check
 from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import riskmin as rm
+from riskmin.selection.cells import CellSizes
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskmin.errors.TableWarning")
 SIZE, TOWN = 'size "m²"; --', "it's a {town}"
@@ -54,60 +53,6 @@ def encoded(learner, y):
     return make_pipeline(rm.TableEncoder(columns=TRAINING.columns, categorical=["zone"]), learner).fit(
         TRAINING, y
     )
-
-
-def by_onnxruntime(path, rows):
-    onnx.checker.check_model(path, full_check=True)
-    session = onnxruntime.InferenceSession(path)
-    if isinstance(rows, np.ndarray):
-        return session.run(None, {"X": rows})
-    rows = rows.with_columns(pl.col(pl.Datetime).dt.epoch("ms") / 86_400_000)
-    kinds = {"tensor(string)": object, "tensor(double)": float}
-    feed = {
-        each.name: np.array(rows.select(each.name).rows(), kinds[each.type]) for each in session.get_inputs()
-    }
-    return session.run(None, feed)
-
-
-def by_databases(path, rows):
-    rows = (
-        pl.DataFrame(rows, [f"x{j}" for j in range(rows.shape[1])]) if isinstance(rows, np.ndarray) else rows
-    )
-    lite, duck = sqlite3.connect(":memory:"), duckdb.connect()
-    names = ", ".join('"' + name.replace('"', '""') + '"' for name in rows.columns)
-    lite.execute(f"CREATE TABLE data ({names})")
-    cells = rows.with_columns(pl.col(pl.Datetime).cast(pl.String)).rows()
-    lite.executemany(f"INSERT INTO data VALUES ({', '.join('?' * rows.width)})", cells)
-    rows.write_parquet(path.with_suffix(".parquet"))
-    duck.read_parquet(str(path.with_suffix(".parquet"))).create("data")
-    for database in (lite, duck):
-        cursor = database.execute(path.read_text(encoding="utf-8"))
-        assert cursor.description[0][0].startswith("prediction")
-        first, *others = map(np.array, zip(*cursor.fetchall(), strict=True))
-        yield (
-            [np.column_stack([first, *others])]
-            if "_" in cursor.description[0][0]
-            else [first, *[np.transpose(others)] * bool(others)]
-        )
-
-
-def check(model, rows, folder, sql=True):
-    expected = [model.predict(rows)]
-    if hasattr(model, "predict_proba"):
-        expected.append(model.predict_proba(rows))
-    elif len(getattr(model, "classes_", ())) == 2 or isinstance(model, rm.OneClassSVM):
-        expected.append(model.decision_function(rows))
-    rm.export(model, folder / "model.onnx")
-    results = [by_onnxruntime(folder / "model.onnx", rows)]
-    if sql:
-        rm.export(model, folder / "model.sql")
-        results += by_databases(folder / "model.sql", rows)
-    for result in results:
-        for found, wanted in zip(result, expected, strict=True):
-            if wanted.dtype.kind == "f":
-                np.testing.assert_allclose(found.reshape(wanted.shape), wanted, rtol=1e-10, atol=1e-9)
-            else:
-                assert found.tolist() == wanted.tolist()
 
 
 @pytest.mark.parametrize(
@@ -153,29 +98,32 @@ def test_the_automatic_models(tmp_path):
     )
     bent = np.abs(TRAINING["score"].to_numpy()) + SIGNAL / 9
     for model, y, linear in [
-        (rm.AutoRegressor(), line, True),
-        (rm.AutoRegressor(), np.exp(bent), False),
-        (rm.AutoClassifier(costs={True: 3}), bent > 1, False),
-        (rm.AutoClassifier(), np.digitize(bent, [0.5, 1.2]), False),
+        (rm.AutoRegressor(members=["linear"]), line, True),
+        (rm.AutoRegressor(members=["kernels"]), np.exp(bent), False),
+        (rm.AutoClassifier(members=["linear", "kernels"], costs={True: 3}), bent > 1, False),
+        (rm.AutoClassifier(members=["kernels"]), np.digitize(bent, [0.5, 1.2]), False),
     ]:
         assert (model.fit(TRAINING, y).hypothesis_.name == "linear") == linear
         check(model, NEW, tmp_path, sql=linear)
-    with pytest.raises(rm.RiskminError, match="'adaptive' kernel to SQL"):
+    with pytest.raises(rm.RiskminError, match=r"'adaptive' kernel to SQL.*members="):
         rm.export(model, tmp_path / "a.sql")
     X = TRAINING.select(SIZE, "score").to_numpy()
     check(rm.AutoRegressor().fit(X, bent), X * 1.001, tmp_path, sql=False)
     with pytest.raises(rm.RiskminError, match="'text', which holds sentences"):
         texts = [f"a flat of {row % 9} rooms on floor {row % 7} in street {row}" for row in range(150)]
         rm.export(
-            rm.AutoRegressor().fit(TRAINING.with_columns(text=pl.Series(texts)), line), tmp_path / "a.onnx"
+            rm.AutoRegressor(members=["linear"]).fit(TRAINING.with_columns(text=pl.Series(texts)), line),
+            tmp_path / "a.onnx",
         )
 
 
 def test_the_cells_of_a_large_table(tmp_path, monkeypatch):
-    for name, rows in (("EXACT_ROWS", 60), ("_CELL_ROWS", {0: 40}), ("_LANDMARKS", 20)):
-        monkeypatch.setattr(f"riskmin.auto.ridge.{name}", rows)
-    model = rm.AutoRegressor().fit(TRAINING, np.abs(TRAINING["score"].to_numpy()) + SIGNAL / 9)
-    assert all(len(each.starts) > 3 for each in model.predictor_.kernels) and model.predictor_.kernels
+    monkeypatch.setattr("riskmin.auto.members.kernels.cell_sizes", lambda rows, final: CellSizes(60, 40, 20))
+    model = rm.AutoRegressor(members=["kernels"]).fit(
+        TRAINING, np.abs(TRAINING["score"].to_numpy()) + SIGNAL / 9
+    )
+    kernels = model.model_.function.parts[-1].parts
+    assert kernels and all(len(each.function.cells.starts) > 3 for each in kernels)
     check(model, NEW, tmp_path, sql=False)
 
 
@@ -208,7 +156,9 @@ def test_the_other_support_vector_machines_are_exported_and_explained(tmp_path):
 
 def test_codes_for_missing_values_are_gaps(tmp_path):
     model = encoded(rm.ERMRegressor(), SIGNAL)
-    model[0]._adopt({name: replace(reading, missing=("-200",)) for name, reading in model[0]._used().items()})
+    encoding = model[0].encoding_
+    readings = {name: replace(reading, missing=("-200",)) for name, reading in encoding.readings.items()}
+    model[0].encoding_ = encoding.as_read(readings, encoding.spellings)
     check(
         model,
         NEW.with_columns(pl.col("score", "zone").fill_null(-200), pl.col(TOWN).fill_null("-200")),

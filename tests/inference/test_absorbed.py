@@ -33,9 +33,13 @@ def panel(seed=0, rows=400):
 @pytest.mark.parametrize(
     ("options", "squared", "poisson"),
     [
-        ({}, [0.163971534972, 0.0114775079393], [0.0440441831206, 0.0027985818365]),
+        ({"cov": "observed"}, [0.163971534972, 0.0114775079393], [0.0440441831206, 0.0027985818365]),
         ({"cov": "HC1"}, [0.232933782919, 0.0114761866965], [0.077965972346, 0.00386750628494]),
-        ({"groups": "state"}, [0.313897506905, 0.0131842940573], [0.106172477933, 0.00425017999395]),
+        (
+            {"groups": "state", "cov": "cluster"},
+            [0.313897506905, 0.0131842940573],
+            [0.106172477933, 0.00425017999395],
+        ),
         (
             {"groups": ["state", "year"]},
             [0.272930644489, 0.0161660065079],
@@ -81,11 +85,15 @@ def test_a_projection_is_exact_however_the_levels_are_linked(links):
     others = {"many": [rng.integers(60, size=1200)], "chain": [chain], "nested": [worker % 60]}
     factors = [worker, *others.get(links, [chain, chain // 5 * 3 + rng.integers(3, size=1200)])]
     factors = [np.unique(codes, return_inverse=True)[1] for codes in factors]
-    values, root = rng.normal(size=1200) + chain, np.exp(rng.normal(size=1200))
+    # Columns that share a block end at different steps, and one has nothing to take out.
+    values = np.vstack([rng.normal(size=(3, 1200)) + chain, np.zeros(1200), worker, 1e-6 * chain]).T
+    root = np.exp(rng.normal(size=(1200, 1)))
     indicators = np.hstack([np.eye(codes.max() + 1)[codes] for codes in factors])
-    expected = values - indicators @ np.linalg.lstsq(indicators * root[:, None], values * root, 1e-12)[0]
-    Projection(factors).remove(values[None], root**2)
-    assert values == pytest.approx(expected, abs=1e-7)
+    expected = values - indicators @ np.linalg.lstsq(indicators * root, values * root, 1e-12)[0]
+    columns = values.T.copy()
+    Projection(factors).remove(columns, root[:, 0] ** 2)
+    assert columns == pytest.approx(expected.T, abs=1e-7)
+    assert columns[-1] == pytest.approx(expected[:, -1], abs=1e-13)
 
 
 def test_singletons_and_levels_without_counts_are_dropped():

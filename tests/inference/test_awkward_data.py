@@ -149,7 +149,7 @@ def test_a_level_whose_counts_are_all_zero_has_no_estimate():
 def test_cautions():
     assert noted(rm.infer(MODELS[4][0], X, 5 * COUNTS), "overdispersed")
     assert noted(rm.infer(OLS, X, X @ [1, 2]), "perfect")
-    few = rm.infer(OLS, X, NUMBERS, groups=np.arange(90) % 2)
+    few = rm.infer(OLS, X, NUMBERS, groups=np.arange(90) % 2, cov="cluster")
     assert noted(few, "few groups (2)") and np.isnan(few.wald_statistic)
 
 
@@ -176,7 +176,7 @@ def test_printing_keeps_text_as_text():
         ({"X": pd.DataFrame({"a": ["text"] * 90})}, "TableEncoder"),
         ({"X": X * [1, np.inf]}, "'x1' has an infinite value"),
         ({"X": X * [1, np.nan]}, "Every row"),
-        ({"sample_weight": np.full(90, 1 / 90)}, "frequencies"),
+        ({"sample_weight": np.full(90, 1 / 90), "weight_kind": "frequency"}, "1 observations"),
         ({"cov": "hc1"}, "did you mean 'HC1'"),
         ({"cov": "cluster"}, "need groups"),
         ({"groups": np.zeros(90)}, "one group"),

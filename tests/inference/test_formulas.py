@@ -51,7 +51,7 @@ def test_a_reference_level_matches_r(kind):
 )
 def test_likelihoods_match_statsmodels(loss, left, peer):
     formula = f"{left} ~ educ * city + np.log(faminc) + C(kids)"
-    ours, theirs = rm.regress(formula, MROZ, loss), peer(formula, MROZ).fit(disp=0, tol=1e-12)
+    ours, theirs = rm.regress(formula, MROZ, loss, "observed"), peer(formula, MROZ).fit(disp=0, tol=1e-12)
     order = ["Intercept", *ours.names[1:]]
     assert ours.se == close(theirs.bse[order]) and ours.predict(MROZ) == close(theirs.predict(MROZ))
     test = ours.test("educ = 2*educ:city - 1e-2, C(kids)[T.1] = C(kids)[T.2] = 0")

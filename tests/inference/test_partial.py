@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 
 import riskmin as rm
 
@@ -84,3 +85,51 @@ def test_bent_confounding_needs_a_learner_that_bends(learner):
 def test_what_has_no_partial_effect_is_refused(change, words):
     with pytest.raises(rm.RiskminError, match=words):
         rm.partial_effect(**{"X": TABLE, "y": Y, "of": "dose"} | change)
+
+
+def confounded_units(units, rows):
+    rng = np.random.default_rng(0)
+    unit = np.arange(units).repeat(rows)
+    effect, x = 2 * rng.normal(size=units)[unit], rng.normal(size=len(unit))
+    table = pd.DataFrame({"dose": effect + x + rng.normal(size=len(unit)), "x": x + effect / 4, "unit": unit})
+    return table, table.dose + table.x + 2 * effect + rng.normal(size=len(unit))
+
+
+@pytest.mark.parametrize("spelling", ["text", "numbers", "indicators", "sparse", "alone"])
+@pytest.mark.parametrize(("units", "rows", "grouped"), [(50, 10, True), (200, 3, False)])
+def test_a_control_that_names_units_is_absorbed(spelling, units, rows, grouped):
+    table, y = confounded_units(units, rows)
+    groups = table.unit if grouped else None
+    indicators = pd.get_dummies(table, columns=["unit"], drop_first=True)
+    X = {
+        "text": table.assign(unit="u" + table.unit.astype(str)),
+        "numbers": table,
+        "indicators": indicators,
+        "sparse": scipy.sparse.csr_array(indicators.to_numpy(float)),
+        "alone": table[["dose", "unit"]],
+    }[spelling]
+    result = rm.partial_effect(X, y, 0, groups=groups)
+    formula = "y ~ dose | unit" if spelling == "alone" else "y ~ dose + x | unit"
+    within = rm.regress(formula, table.assign(y=y), cov="HC1", groups=groups)
+    assert result.coef[0] == pytest.approx(within.coef[0], abs=0.01)
+    assert result.se[0] == pytest.approx(within.se[0], rel=0.1) and "Absorbed: " in str(result)
+
+
+def test_any_learner_works_within_units():
+    table, y = confounded_units(200, 3)
+    result = rm.partial_effect(table, y, "dose", KNeighborsRegressor(15))
+    assert abs(result.coef[0] - 1) < 2 * result.se[0] < 0.15
+
+
+def test_codes_for_missing_are_refused_until_they_are_named():
+    table = TABLE.assign(dose=TABLE.dose.mask(TABLE.index < 5, -999), a=TABLE.a.mask(TABLE.index > 195, -999))
+    gaps, model = table.replace(-999, np.nan), rm.ERMRegressor(penalty=None)
+    for job in (
+        lambda X, **options: rm.partial_effect(X, Y, "dose", **options),
+        lambda X, **options: rm.infer(model, X, Y, **options),
+        lambda X, **options: rm.infer(make_pipeline(rm.TableEncoder(), model), X, Y, **options),
+    ):
+        with pytest.raises(rm.RiskminError, match="-999"):
+            job(table)
+        assert job(table, missing=-999).coef == pytest.approx(job(gaps).coef)
+        assert job(table, missing="none").rows == 200

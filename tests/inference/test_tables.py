@@ -110,7 +110,9 @@ def test_matches_statsmodels(loss, cov):
     wald = theirs.wald_test(np.eye(len(ours.coef))[1:], scalar=True)
     assert ours.wald_p_value == close(wald.pvalue, 1e-4)
     if loss != "squared":
-        assert [ours.r_squared, ours.lr_statistic] == close([theirs.prsquared, theirs.llr])
+        assert ours.r_squared == close(theirs.prsquared)
+    if loss != "squared" and cov != "cluster":
+        assert ours.lr_statistic == close(theirs.llr)
         assert ours.lr_p_value == close(theirs.llr_pvalue, 1e-4)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -117,11 +118,14 @@ def places(node):
 @fuzz
 @given(st.sampled_from(sorted(Path(__file__).parent.glob("models/*.rmin"))), st.data())
 def test_model_files(tmp_path, kept, data):
-    description, arrays, _ = read_archive(kept)
+    if data.draw(st.booleans()):
+        rm.save(rm.load(kept), kept := tmp_path / "again.rmin")
+    description, arrays, version = read_archive(kept)
     found = list(places(description))
     node, key = data.draw(st.sampled_from(found))
     moved = st.sampled_from(found).map(lambda place: json.loads(json.dumps(place[0][place[1]])))
     node[key] = data.draw(moved | st.sampled_from([None, -1, 0, 2**40, 1e308, "", "linear", [], {}]))
-    write_archive(path := tmp_path / "model.rmin", description, arrays)
+    with mock.patch("riskmin.io.archive.VERSION", version):
+        write_archive(path := tmp_path / "model.rmin", description, arrays)
     with suppress(rm.RiskminError):
         assert hasattr(rm.load(path), "predict")

@@ -20,9 +20,12 @@ from sklearn.preprocessing import StandardScaler
 
 import riskmin as rm
 from riskmin.hypotheses import HYPOTHESES
-from riskmin.io import registry, state
+from riskmin.io import registry
+from riskmin.io.model_file import read_model
 from riskmin.losses import LOSSES, Squared
+from riskmin.model import Model
 from riskmin.penalties import PENALTIES
+from riskmin.profiles.seen import Seen
 from riskmin.tables import limits
 
 KEPT = Path(__file__).parent / "models"
@@ -51,6 +54,8 @@ def assert_same(one, other):
         assert type(one) is type(other)
         for pair in zip(one, other, strict=True):
             assert_same(*pair)
+    elif isinstance(one, Seen):
+        assert_same(one.profile, other.profile)
     elif dataclasses.is_dataclass(one) or isinstance(one, BaseEstimator):
         assert type(one) is type(other)
         cached = {name for name in dir(one) if isinstance(getattr(type(one), name, None), cached_property)}
@@ -82,6 +87,9 @@ CASES = [
     (rm.NuSVC(nu=0.3), THREE),
     (rm.NuSVR(kernel="linear"), Y),
     (rm.OneClassSVM(), Y),
+    (rm.ERMSurvivalCV(alphas=2, cv=2), np.c_[Y, THREE > 0]),
+    (rm.AutoRegressor(), Y),
+    (rm.AutoClassifier(costs={"low": 2}), TWO),
     (rm.LassoCV(alphas=5), Y),
     (rm.LassoCV(alphas=5, positive=True), Y),
 ]
@@ -92,6 +100,9 @@ def test_the_whole_fitted_state_comes_back(estimator, y, path):
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     model = clone(estimator).fit(frame, y)
     loaded = round_trip(model, path)
+    if hasattr(model, "assessment_"):  # A file keeps its figures, and nothing about a training row.
+        assert loaded.assessment_.held_out is None and loaded.assessment_.high == model.assessment_.high
+        model.assessment_ = model.assessment_.without_rows()
     assert_same(model, loaded)
     np.testing.assert_array_equal(loaded.predict(frame), model.predict(frame))
 
@@ -108,39 +119,36 @@ def test_every_built_in_part_has_a_name():
     assert all(registry.name_of(part) for table in (LOSSES, PENALTIES, HYPOTHESES) for part in table.values())
 
 
-@pytest.mark.parametrize("name", sorted(file.stem for file in KEPT.glob("*.rmin")))
-def test_kept_files_of_every_format_still_predict(name):
-    model, record = rm.load(KEPT / f"{name}.rmin"), json.loads((KEPT / f"{name}.json").read_text())
-    rows = pl.DataFrame(record["rows"]) if isinstance(record["rows"], dict) else np.array(record["rows"])
-    for method, answers in record["answers"].items():
-        found = getattr(model, method)(rows, **record.get("arguments", {}).get(method, {}))
-        assert found.shape == np.shape(answers)
-        assert found.ravel().tolist() == pytest.approx(np.ravel(answers).tolist())
+def test_every_name_leads_to_a_class_and_back():
+    assert [registry.name_of(registry.type_named(name)) for name in registry.TYPES] == list(registry.TYPES)
+    assert registry.name_of(type("Model", (Model,), {})) is None
 
 
-@dataclasses.dataclass(frozen=True)
-class LaterElasticNet:
-    share: float
-    factors: object = None
-    added: str = "default"
-
-
-def test_format_1_gets_defaults_and_migrations_and_format_2_is_left_alone(path, monkeypatch):
-    original = rm.load(KEPT / "linear.rmin")
-    rm.save(original, path)
+def test_a_file_holds_only_what_is_declared(path):
+    model = rm.ERMRegressor().fit(X, Y)
+    model.scribble_, model._scribble = 1, 2
+    loaded = round_trip(model, path)
+    assert vars(model).keys() - vars(loaded).keys() == {"scribble_", "_scribble"}
     with zipfile.ZipFile(path) as archive:
-        assert json.loads(archive.read("manifest.json"))["version"] == 2
+        assert json.loads(archive.read("manifest.json"))["version"] == 3
+        ((_, step),) = json.loads(archive.read("model.json"))["steps"]
+    assert step["fitted"].keys() == {"model_", "coef_", "intercept_", "n_features_in_"}
+    assert list(step["fitted"]["model_"]["arguments"]) == [field.name for field in dataclasses.fields(Model)]
 
-    def rename(arguments, fitted):
-        arguments["share"] = arguments.pop("l1_ratio")
 
-    later = {"penalty.elasticnet": LaterElasticNet}
-    monkeypatch.setattr(state, "type_named", lambda name: later.get(name) or registry.type_named(name))
-    monkeypatch.setattr(state, "MIGRATIONS", [*registry.MIGRATIONS, (2, "penalty.elasticnet", rename)])
-    penalty = rm.load(KEPT / "linear.rmin").penalty_
-    assert (penalty.share, penalty.added) == (original.penalty_.l1_ratio, "default")
-    with pytest.raises(rm.RiskminError, match="'l1_ratio'"):
-        rm.load(path)
+def test_edited_coefficients_of_a_drop_in_are_saved(path):
+    model = rm.SVC(kernel="linear").fit(X, THREE)
+    model.coef_ = -model.coef_
+    rm.save(model, path)
+    np.testing.assert_array_equal(read_model(path).answers(X).score(), model.decision_function(X))
+
+
+def test_a_pipeline_keeps_its_frames_and_its_typed_notes(path):
+    frame = pd.DataFrame({"x": X[:, 0], "copy": Y})
+    model = make_pipeline(rm.TableEncoder(), rm.ERMRegressor()).set_output(transform="pandas").fit(frame, Y)
+    loaded = round_trip(model, path)
+    assert list(loaded[0].transform(frame)) == ["x", "copy"]
+    assert [note.is_warning for note in read_model(path).notes] == [True]
 
 
 def test_a_file_is_kept_for_every_hypothesis():
@@ -223,7 +231,7 @@ def npy(array):
 @pytest.mark.parametrize(
     ("member", "change", "checksums", "message"),
     [
-        ("manifest.json", lambda old: old.replace(b'"version": 1', b'"version": 3'), True, "upgrade riskmin"),
+        ("manifest.json", lambda old: old.replace(b'"version": 1', b'"version": 4'), True, "upgrade riskmin"),
         ("model.json", lambda old: old.replace(b'"l1_ratio"', b'"later"'), True, "'later'.* upgrade riskmin"),
         ("model.json", lambda old: old.replace(b"0.3", b"0.4"), False, "was altered"),
         ("arrays/0.npy", lambda old: old[:-1] + b"\x01", False, "was altered"),
@@ -238,6 +246,23 @@ def npy(array):
 def test_edited_files_are_refused(path, member, change, checksums, message):
     with pytest.raises(rm.RiskminError, match=message):
         rm.load(rewrite(path, member, change, checksums))
+
+
+@pytest.mark.parametrize(
+    ("field", "change"),
+    [
+        ("splits", lambda old: old + 100),
+        ("splits", lambda old: old - 100),
+        ("lows", lambda old: old[:1]),
+        ("leaves", lambda old: old[:, :2]),
+    ],
+)
+def test_a_forest_that_would_read_beyond_its_arrays_is_refused(path, field, change):
+    model = rm.ERMRegressor(hypothesis=rm.Trees(count=3, depth=2)).fit(X, Y)
+    forest = model.model_.function
+    vars(forest)[field] = change(vars(forest)[field])
+    with pytest.raises(rm.RiskminError, match="damaged"):
+        round_trip(model, path)
 
 
 def test_an_oversized_file_is_refused(monkeypatch):

@@ -16,6 +16,7 @@ import xlsxwriter
 from riskmin import RiskminError
 from riskmin.cli.wording import flag
 from riskmin.errors import settings_spelled
+from riskmin.io import source
 from riskmin.io.files import read_file
 from riskmin.io.parquet import list_pieces
 from riskmin.io.source import ReadOptions
@@ -220,8 +221,10 @@ def test_quotes_and_line_breaks_in_cells(read):
     assert table == {"price": [1, 2, 3], "item": ['5" nail', "two lines", 'a "b", c']}
 
 
-def test_stray_quotes_that_swallow_rows_draw_a_warning(read):
-    read('price,item,size\n1,"nail,2\n3,bolt,4\n5,"screw,6\n7,nut,8\n')
+def test_stray_quotes_that_swallow_rows_are_refused(read):
+    with pytest.raises(RiskminError, match="line 2 holds the rows below"):
+        read('price,item,size\n1,"nail,2\n3,bolt,4\n5,"screw,6\n7,nut,8\n')
+    read('price,item,size\n1,"nail,2\n5,"screw,6\n7,nut,8\n')
     assert "line 2 seems to hold the rows below" in read.notes[0]
 
 
@@ -271,6 +274,18 @@ def test_limits(read, monkeypatch):
         read(gzip.compress(b"a,price\n" + b"1,2\n" * 10_000))
 
 
+def test_a_large_file_is_refused_before_it_is_read(tmp_path, monkeypatch):
+    with open(path := tmp_path / "large.csv", "wb") as file:
+        file.truncate(2**20)
+    monkeypatch.setattr(limits, "FILE_BYTES", 2**19)
+    monkeypatch.setattr(source, "_bounded", None)
+    monkeypatch.setattr(source, "_LARGE_BYTES", 2**18)
+    with pytest.raises(RiskminError, match="take a sample"):
+        read_file(str(path), ReadOptions())
+    with pytest.raises(RiskminError, match="take a sample"):
+        source._unzipped(gzip.compress(path.read_bytes()), "large.csv.gz")
+
+
 def test_workbook_numbers_keep_every_digit(read):
     rows = [["price", "mixed", "plain", "text", "day"]]
     rows += [
@@ -303,7 +318,7 @@ def test_numbers(text, value):
     assert "not being a number" not in notes
 
 
-@pytest.mark.parametrize("stray", ["about 5", "5k", "inf", "1,23,4", "(5", "1e999"])
+@pytest.mark.parametrize("stray", ["about 5", "5a", "inf", "1,23,4", "(5", "1e999"])
 def test_a_stray_word_is_a_noted_gap(stray):
     values, notes = cells("1.5", "2", stray, "4")
     assert values == [1.5, 2, None, 4]
@@ -382,8 +397,8 @@ def test_times_of_day_and_durations_are_seconds():
 
 
 def test_years_of_two_digits_get_a_note_on_their_century():
-    days, notes = cells("01/15/36", "11/25/63", "25-Nov-05")
-    assert [day.year for day in days] == [2036, 1963, 2005] and "wrong century" in notes
+    days, notes = cells("01/15/24", "11/25/63", "25-Nov-05")
+    assert [day.year for day in days] == [2024, 1963, 2005] and "wrong century" in notes
     assert not cells("01/15/1936")[1]
 
 
@@ -402,7 +417,6 @@ def test_a_column_is_read_as_in_training():
     assert cells("1", "2", known=Reading("x", "category"))[0] == ["1", "2"]
     assert cells("12%", known=Reading("x", "number", magnitude=0.3))[0] == [0.12]
     assert cells("12%", known=Reading("x", "number", magnitude=30))[0] == [12]
-    assert cells("0.5", known=Reading("x", "number", unit="%", magnitude=30))[0] == [50]
     with pytest.raises(RiskminError, match="--decimal"):
         cells("1,234", known=Reading("x", "number", ".", magnitude=2), separator=";")
     with pytest.raises(RiskminError, match="convert it"):

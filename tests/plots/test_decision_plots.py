@@ -56,6 +56,13 @@ def test_effects_of_numbers_gaps_dates_and_categories(ax):
     drawn[1].figure.draw_without_rendering()
 
 
+@pytest.mark.filterwarnings("error:AutoDateLocator")
+def test_three_years_of_dates_get_ticks(ax):
+    X = pl.DataFrame({"day": [date(2018, 1, 1) + timedelta(days=11 * row) for row in range(100)]})
+    reasons = rm.explain(rm.ERMRegressor().fit(X, np.arange(100.0)), X)
+    assert 2 <= len(plots.effect(reasons, "day", ax=ax).get_xticks()) <= 7
+
+
 def test_bad_input_is_named(ax):
     without = rm.assess(rm.ERMClassifier("hinge"), CHANCES[:60, None], Y[:60], cv=2)
     for call, words in [

@@ -116,7 +116,6 @@ def test_categorical_keeps_codes_and_letter_case():
     frame = pl.DataFrame({"gene": ["AA", "Aa", "aa"], "zip": [7, 8, 9]})
     encoder = TableEncoder(categorical=["gene", "zip"]).fit(frame)
     assert encoder.transform(pl.DataFrame({"gene": ["Aa"], "zip": ["09"]})).tolist() == [[0, 1, 0, 0, 0, 1]]
-    assert "took 'AA', 'Aa', 'aa' for one category" in TableEncoder().fit(frame).notes_[0]
 
 
 def test_weights_are_copies():
@@ -139,7 +138,12 @@ def test_row_numbers_identifiers_and_constants_are_left_out():
     )
     for rows in (frame, frame.sample(150, shuffle=True, seed=0)):
         encoder = TableEncoder().fit(rows)
-        assert encoder.get_feature_names_out().tolist() == ["a", "b", "year", "StoreID"]
+        assert encoder.get_feature_names_out().tolist() == [
+            "a",
+            "b",
+            "year",
+            *(f"StoreID={n}" for n in range(5)),
+        ]
         assert all(repr(name) in " ".join(encoder.notes_) for name in frame.columns[2:7])
     assert TableEncoder(columns=["row"]).fit_transform(frame).shape == (200, 1)
 

@@ -10,6 +10,7 @@ import pytest
 
 from riskmin import RiskminError, TableEncoder
 from riskmin.errors import TableWarning
+from riskmin.tables.coder import ColumnCoder
 
 
 def encoded(trained, new, **settings):
@@ -72,17 +73,20 @@ def test_na_is_a_category_where_the_column_is_declared():
     ],
 )
 def test_times_and_periods_are_no_identifiers(values):
-    column = TableEncoder().fit_transform(pd.DataFrame({"x": pd.Series(values, dtype=object)}))
+    column = TableEncoder(calendar=False).fit_transform(pd.DataFrame({"x": pd.Series(values, dtype=object)}))
     assert column.shape == (24, 1) and np.corrcoef(column[:, 0], range(24))[0, 1] > 0.9999
 
 
-def test_a_time_zone_on_one_side_only_is_warned_of():
+def test_a_time_zone_on_one_side_only_is_refused():
     clock = pd.Series(pd.date_range("2024-06-01", periods=3, freq="h"))
     berlin = clock.dt.tz_localize("Europe/Berlin")
     for zoned in (berlin, berlin.astype(str), clock.dt.tz_localize("+05:30")):
         for trained, new, where in ((zoned, clock, "in training"), (clock, zoned, "here")):
-            with pytest.warns(TableWarning, match=f"time zone {where} only"):
-                TableEncoder().fit(trained.to_frame("x")).transform(new.to_frame("x"))
+            for encoder in (TableEncoder(), ColumnCoder()):
+                with pytest.raises(RiskminError, match=f"time zone {where} only"):
+                    encoder.fit(trained.to_frame("x")).transform(new.to_frame("x"))
+    with pytest.raises(RiskminError, match="row 2 has no time zone"):
+        TableEncoder().fit(pd.DataFrame({"x": ["2024-06-01 12:00+09:00", "2024-06-01 13:00"]}))
     for other in (berlin.dt.tz_convert("UTC"), berlin.dt.tz_convert("Asia/Tokyo"), berlin.astype(str)):
         first, second = encoded(berlin, other)
         assert first == second

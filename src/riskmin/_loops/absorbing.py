@@ -8,15 +8,25 @@ of group g are `starts[g]` to `starts[g + 1]`.
 import numpy as np
 
 from riskmin._jit import jit
+from riskmin._loops.lanes import _multiply_add, _sources, _store
 from riskmin._types import Array
+
+BLOCK = 4  # Columns that share a walk through the cells. They fill one vector register.
+_zero_block, _load_block = _sources(8 * BLOCK)
+
+
+@jit()
+def group_sums(values: Array, weights: Array, groups: Array, size: int) -> Array:
+    sums = np.zeros(size)
+    for row in range(values.size):
+        sums[groups[row]] += weights[row] * values[row]
+    return sums
 
 
 @jit()
 def subtract_means(values: Array, weights: Array, groups: Array, totals: Array) -> Array:
     """Centre the values within each group, in place, and return the means."""
-    means = np.zeros(totals.size)
-    for row in range(values.size):
-        means[groups[row]] += weights[row] * values[row]
+    means = group_sums(values, weights, groups, totals.size)
     for group in range(totals.size):
         means[group] /= totals[group]
     for row in range(values.size):
@@ -84,25 +94,29 @@ def find_cells(groups: Array, sizes: Array, levels: Array, size: int) -> tuple[A
     return starts[: linking + 1], cells[:count], owners
 
 
-@jit()
-def schur_product(effects: Array, starts: Array, cells: Array, weights: Array) -> Array:
-    """Give each cell its effects, centre these within groups, and return each level's weighted sum."""
-    out, scores = np.zeros(effects.size), np.empty(weights.size)
+@jit(allocates=False)
+def schur_product(
+    effects: Array, starts: Array, cells: tuple[Array, ...], weights: Array, out: Array
+) -> None:
+    """Give each cell its effects, centre these within groups, and add each level's weighted sum to `out`.
+
+    Both are levels × `BLOCK`: a walk through the cells takes no longer for that many columns than for one.
+    `cells` has their levels of each factor. Being a tuple, it has a length that the compiler knows.
+    """
     for group in range(starts.size - 1):
-        total = mass = 0.0
+        total, mass = _zero_block(effects), 0.0
         first, end = np.uint64(starts[group]), np.uint64(starts[group + 1])
         for cell in range(first, end):
-            score = effects[cells[cell, 0]]
-            for factor in range(1, cells.shape[1]):
-                score += effects[cells[cell, factor]]
-            scores[cell - first] = score
-            total += weights[cell] * score
+            for levels in cells:
+                total = _multiply_add(weights[cell], _load_block(effects, BLOCK * levels[cell]), total)
             mass += weights[cell]
-        mean = total / mass
         for cell in range(first, end):
-            for factor in range(cells.shape[1]):
-                out[cells[cell, factor]] += weights[cell] * (scores[cell - first] - mean)
-    return out
+            centred = _multiply_add(-1 / mass, total, 0.0)
+            for levels in cells:
+                centred = _multiply_add(1.0, _load_block(effects, BLOCK * levels[cell]), centred)
+            for levels in cells:
+                at = BLOCK * levels[cell]
+                _store(out, at, _multiply_add(weights[cell], centred, _load_block(out, at)))
 
 
 @jit()
@@ -178,18 +192,19 @@ def _sort(items: Array, keys: Array) -> None:
             items[at] = item
 
 
-@jit()
-def substitute(values: Array, inverses: Array, bounds: Array, neighbours: Array, shares: Array) -> Array:
-    """Solve with the factor from `eliminate`, in place."""
-    for level in range(values.size):
+@jit(allocates=False)
+def substitute(values: Array, inverses: Array, bounds: Array, neighbours: Array, shares: Array) -> None:
+    """Solve with the factor from `eliminate`, in place. The values are levels × `BLOCK`."""
+    for level in range(len(values)):
+        value = _load_block(values, BLOCK * level)
         for at in range(bounds[level], bounds[level + 1]):
-            values[neighbours[at]] += shares[at] * values[level]
-    for level in range(values.size - 1, -1, -1):
-        value = values[level] * inverses[level]
+            place = BLOCK * neighbours[at]
+            _store(values, place, _multiply_add(shares[at], value, _load_block(values, place)))
+    for level in range(len(values) - 1, -1, -1):
+        value = _multiply_add(inverses[level], _load_block(values, BLOCK * level), 0.0)
         for at in range(bounds[level], bounds[level + 1]):
-            value += shares[at] * values[neighbours[at]]
-        values[level] = value
-    return values
+            value = _multiply_add(shares[at], _load_block(values, BLOCK * neighbours[at]), value)
+        _store(values, BLOCK * level, value)
 
 
 @jit()

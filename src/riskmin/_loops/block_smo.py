@@ -1,8 +1,8 @@
 """Minimize  ½βᵀKβ + Σ (½ridgeᵢβᵢ² + ε|βᵢ| − targetᵢβᵢ)  over low ≤ β ≤ high, with Σβ = 0 or without.
 
-Each round takes a block of free variables and worst violators (Joachims 1999), solves it roughly by SMO
-with second-order pair selection (Fan, Chen and Lin 2005), and updates the scores Kβ once from the rows
-that changed. Blocks work in the precision of the kernel rows, on residuals that are recentred and
+Each round takes a block of free variables and violators, solves it roughly by SMO with second-order pair
+selection (Fan, Chen and Lin 2005), and updates the scores Kβ once from the rows that changed.
+Blocks work in the precision of the kernel rows, on residuals that are recentred and
 rescaled from float64 scores, so rounding does not build up from round to round.
 """
 
@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin._jit import jit
+from riskmin._loops.block_choice import Intake, _choose
+from riskmin._loops.block_rows import Kept, Rows, _gather, _padded, _renew, _reseat, add_rows
 from riskmin._loops.smo_steps import Dual, _best_partner, _measure, _move, _offsets
 from riskmin._types import Array
 
@@ -18,108 +20,56 @@ CONVERGED, NEEDS_ROWS, NEEDS_UPDATE, NEEDS_BLOCK, OUT_OF_BUDGET, STALLED = range
 LONG_ROWS = 8000  # From this length on, the caller updates the scores, since it can use threads.
 
 _REDUCTION = 0.15  # Solving a block further is wasted, since the rows outside it will shift its optimum.
-# `Rows` without its values, so that one compilation serves both precisions.
-Usage = tuple[Array, Array, Array]
-Spare = tuple[Array, Array]  # Room for a value and a position of each variable.
-# A block's state, its exact values and bounds, its matrix, and which rows of that are gathered.
-Work = tuple[Array, Array, Array, Array]
+_AIM = 0.6  # The last round need only reach this share of the tolerance,
+_LEAST_REDUCTION = 0.5  # but must gain enough to repay its update of the scores.
+_OVERSHOOT = 1.25  # Longer steps than the best still descend, and zigzag less on an ill-conditioned block.
 
 
-class Rows(NamedTuple):
-    """The kernel rows at hand: row i is `values[slot[i]]`, or missing if its slot is negative."""
+class Limits(NamedTuple):
+    """The rounds end at this relative `gap`, or after so much `work` or so many `steps`.
 
-    values: Array
-    slot: Array
-    last_used: Array
-    clock: Array
+    They also end once the worst violation is this `share` of a typical residual.
+    """
 
-
-@jit(allocates=False)
-def _largest(values: Array, count: int, rank: int) -> float:
-    """Return the value that `rank` of the first `count` values exceed, reordering them (Hoare's FIND)."""
-    first, last = 0, count - 1
-    while first < last:
-        pivot, a, b = values[rank], first, last
-        while a <= b:
-            while values[a] > pivot:
-                a += 1
-            while values[b] < pivot:
-                b -= 1
-            if a <= b:
-                values[a], values[b] = values[b], values[a]
-                a, b = a + 1, b - 1
-        first, last = (a if b < rank else first), (b if rank < a else last)
-    return float(values[rank])
+    gap: float
+    share: float
+    work: float
+    steps: float
 
 
-@jit(allocates=False)
-def _take(gains: Array, sign: float, floor: float, quota: int, chosen: Array, spare: Spare) -> int:
-    """Choose up to `quota` more variables, those with the largest sign·gains above `floor`."""
-    (values, candidates), count = spare, np.uint64(0)
-    for i in range(gains.size):
-        candidates[count] = i
-        count += np.uint64((sign * gains[i] > floor) & (not chosen[i]))
-    found, threshold, ties = int(np.int64(count)), floor, quota
-    if found > quota > 0:
-        for a in range(found):
-            values[a] = sign * gains[candidates[a]]
-        threshold = _largest(values, found, quota - 1)
-        for a in range(quota):
-            ties -= values[a] > threshold
-    for i in candidates[: found if quota > 0 else 0]:
-        tied = sign * gains[i] == threshold
-        chosen[i] = (sign * gains[i] > threshold) | (tied & (ties > 0))
-        ties -= tied
-    return max(0, min(found, quota))
+class Ending(NamedTuple):
+    """Why the rounds ended. The last block has `size` members, and is to be solved to this `reduction`.
 
+    `work` is in kernel values touched.
+    """
 
-@jit()
-def _choose(usage: Usage, ups: Array, downs: Array, intercept: float, fresh: int, block: Array) -> int:
-    """Fill `block` with the free variables and about `fresh` violators, and return their number."""
-    size, (slots, last_used, clock), count = ups.size, usage, 0
-    chosen, spare = np.empty(size, np.bool_), (np.empty(size), np.empty(size + 1, np.uint32))
-    for i in range(size):
-        chosen[i] = ups[i] == downs[i]
-        count += chosen[i]
-    fresh = min(fresh, block.size // 2)
-    if count > block.size - fresh:  # Those of the last block then come first, the worst of them first.
-        recency = np.empty(size)
-        for i in range(size):
-            violation, recent = abs(ups[i] - intercept), slots[i] >= 0 and last_used[slots[i]] == clock[0]
-            recency[i], chosen[i] = violation / (1.0 + violation) + recent if chosen[i] else -1.0, False
-        _take(recency, 1.0, -0.5, block.size - fresh, chosen, spare)
-    for sign in (1.0, -1.0):
-        gains, partners = ups if sign > 0 else downs, min(4, fresh // 2)
-        taken = _take(gains, sign, sign * intercept, fresh // 2, chosen, spare)
-        if taken < partners:  # A violator needs a partner, even one that is content.
-            _take(gains, sign, -np.inf, partners - taken, chosen, spare)
-    count = 0
-    for i in range(size):
-        spare[1][count] = i
-        count += chosen[i]
-    for k in range(count):
-        block[k] = spare[1][k]
-    return count
-
-
-@jit(allocates=False)
-def _gather(rows: Rows, block: Array, k: int, diagonal: float, row: Array) -> None:
-    """Write the k-th row of a block's matrix, with zeros where there is no variable."""
-    for other in range(0 if k >= block.size else block.size, row.size):
-        row[other] = 0
-    if k < block.size:
-        source = rows.values[rows.slot[block[k]]]
-        for other in range(block.size):
-            row[other] = source[np.uint64(block[other])]
-        row[k] = diagonal
+    status: int
+    size: int
+    reduction: float
+    intercept: float
+    gap: float
+    work: float
+    steps: int
 
 
 @jit(allocates=False)
 def _descend(
-    rows: Rows, block: Array, work: Work, epsilon: float, unit: float, tiny: float, most: float
+    rows: Rows,
+    block: Array,
+    kept: Kept,
+    state: Array,
+    exact: Array,
+    epsilon: float,
+    unit: float,
+    tiny: float,
+    reduction: float,
+    most: float,
 ) -> int:
-    """Run SMO on a block until its violation, in this `unit`, is _REDUCTION. Returns the number of steps."""
-    state, exact, matrix, gathered = work
+    """Run SMO on a block until its violation, in this `unit`, is `reduction`. Returns the number of steps.
+
+    `exact` has the variables and their bounds in float64.
+    """
+    matrix, gathered, _ = kept
     real, inverse, size = state.dtype.type, 1.0 / unit, block.size
     values, low, high = exact[0], exact[1], exact[2]
     first = second = _move(state[3], state[3], real(0), state)
@@ -131,21 +81,22 @@ def _descend(
                 k = second = _best_partner(matrix[first], gain, state[3, first], state, real(tiny))
             if not gathered[k]:
                 gathered[k] = True
-                _gather(rows, block, k, state[3, k], matrix[k])
+                _gather(rows, block, k, matrix[k])
+            matrix[k, k] = state[3, k]
         violation = gain - state[0, second] - state[2, second]
         if not violation > 0 or first == second:
             break
-        if violation < _REDUCTION and steps % 4 == 0:
+        if violation < reduction and steps % 4 == 0:
             worst = False
-            for k in range(gathered.size):
-                worst |= gain - state[0, k] - state[2, k] >= real(_REDUCTION)
+            for k in range(state.shape[1]):
+                worst |= gain - state[0, k] - state[2, k] >= real(reduction)
             if not worst:
                 break
         curvature = max(state[3, first] + state[3, second] - 2 * matrix[first, second], tiny)
         ceiling = 0.0 if epsilon > 0.0 and first < size and values[first] < 0.0 else high[first]
         floor = 0.0 if epsilon > 0.0 and second < size and values[second] > 0.0 else low[second]
         rise, fall = ceiling - values[first], values[second] - floor
-        step = min(unit * violation / curvature, rise, fall)
+        step = min(_OVERSHOOT * unit * violation / curvature, rise, fall)
         if not step < 1e300:
             break
         values[first] = ceiling if step >= rise * (1 - 1e-14) else values[first] + step
@@ -163,17 +114,18 @@ def _solve_block(
     dual: Dual,
     rows: Rows,
     block: Array,
+    kept: Kept,
     beta: Array,
     scores: Array,
     changes: Array,
     intercept: float,
+    reduction: float,
     most: float,
 ) -> int:
     """Recentre and rescale a block's residuals, descend, and note the `changes`. Returns the steps."""
     size = block.size
     # Without an intercept, one more variable with no bounds and no kernel absorbs the constraint Σβ = 0.
-    padded = (size + (not dual.balanced) + 31) // 32 * 32
-    matrix, gathered = np.empty((padded, padded), rows.values.dtype), np.zeros(padded, np.bool_)
+    padded = _padded(size + (not dual.balanced))
     state, exact = np.zeros((4, padded), rows.values.dtype), np.zeros((4, padded))
     values, low, high, residuals = exact[0], exact[1], exact[2], exact[3]
     if not dual.balanced:
@@ -194,8 +146,8 @@ def _solve_block(
     for k in range(padded):
         up, down = _offsets(values[k], low[k], high[k], dual.epsilon if k < size else 0.0)
         state[0, k], state[1, k], state[2, k] = residuals[k] / unit, up * (1.0 / unit), down * (1.0 / unit)
-    tiny, work = scale * (1e-7 if state.itemsize == 4 else 1e-15), (state, exact, matrix, gathered)
-    steps = _descend(rows, block, work, dual.epsilon, unit, tiny, min(30.0 * padded, most))
+    tiny, most = scale * (1e-7 if state.itemsize == 4 else 1e-15), min(30.0 * padded, most)
+    steps = _descend(rows, block, kept, state, exact, dual.epsilon, unit, tiny, reduction, most)
     for k in range(size):
         changes[k], beta[block[k]] = values[k] - beta[block[k]], values[k]
     return steps
@@ -210,15 +162,19 @@ def _work(steps: int, count: int, length: int) -> float:
 def solve_whole(
     dual: Dual,
     rows: Rows,
+    kept: Kept,
     beta: Array,
     scores: Array,
     changes: Array,
     intercept: float,
+    reduction: float,
     most: float,
     length: int,
 ) -> tuple[int, float]:
     """Run one round on a block, cut from a problem with rows of this `length`. Returns steps and work."""
-    steps = _solve_block(dual, rows, rows.slot, beta, scores, changes, intercept, most)
+    for k in range(kept.gathered.size):
+        kept.gathered[k] = False
+    steps = _solve_block(dual, rows, rows.slot, kept, beta, scores, changes, intercept, reduction, most)
     return steps, _work(steps, beta.size, length)
 
 
@@ -243,27 +199,22 @@ def rescale(unit: Dual, dual: Dual, alpha: float, growth: float, beta: Array, sc
         scores[i] *= growth
 
 
-@jit()
-def add_rows(rows: Rows, which: Array, factors: Array, scores: Array, first: int) -> None:
-    """Add multiples of kernel rows to the scores from position `first` on, four at a time to spare stores."""
-    slots, scaled, waiting = np.empty(4, np.int64), np.empty(4), 0
-    for k in range(which.size):
-        if factors[k] != 0.0:
-            slots[waiting], scaled[waiting] = rows.slot[which[k]], factors[k]
-            waiting += 1
-        if waiting == 4 or (waiting > 0 and k == which.size - 1):
-            for spare in range(waiting, 4):
-                slots[spare], scaled[spare] = slots[0], 0.0
-            a, b, c, d = (
-                rows.values[slots[0], first:],
-                rows.values[slots[1], first:],
-                rows.values[slots[2], first:],
-                rows.values[slots[3], first:],
-            )
-            times_a, times_b, times_c, times_d = scaled[0], scaled[1], scaled[2], scaled[3]
-            for i in range(scores.size):
-                scores[i] += times_a * a[i] + times_b * b[i] + times_c * c[i] + times_d * d[i]
-            waiting = 0
+@jit(reorder=True, allocates=False)
+def _violation_share(dual: Dual, scores: Array, ups: Array, downs: Array, intercept: float) -> float:
+    """Return the worst violation over the mean residual, or over the scores' spread if that is smaller."""
+    total = residuals = spread = count = 0.0
+    for i in range(scores.size):
+        if dual.low[i] < dual.high[i]:
+            count += 1.0
+            total += scores[i]
+            residuals += abs(dual.target[i] - scores[i] - intercept)
+    for i in range(scores.size):
+        if dual.low[i] < dual.high[i]:
+            spread += abs(scores[i] - total / count)
+    highest = lowest = intercept
+    for i in range(scores.size):
+        highest, lowest = max(highest, ups[i]), min(lowest, downs[i])
+    return (highest - lowest) * count / max(min(residuals, spread), 1e-300)
 
 
 @jit()
@@ -276,48 +227,55 @@ def advance(
     changes: Array,
     pending: int,
     only_chooses: bool,
-    tolerance: float,
-    budget: float,
-    most_steps: float,
-) -> tuple[int, int, float, float, float, int]:
-    """Run rounds until the relative gap is within `tolerance`, or something else ends them.
+    intake: Intake,
+    limits: Limits,
+    kept: Kept,
+) -> Ending:
+    """Run rounds until one of the limits, or something else, ends them.
 
     `changes` gets the last block's steps. `pending` is the size of a block that waited for rows. If it
     `only_chooses` a block, the caller takes that to `solve_whole`.
-    Returns why it ended, the size of the last block, the intercept, the relative gap, the work done in
-    kernel values touched, and the steps.
     """
     ups, downs = np.empty(beta.size), np.empty(beta.size)
     work, total = 0.0, 0
     while True:
         intercept, gap, primal = _measure(dual, beta, scores, ups, downs)
         gap /= max(primal, 1e-300)
-        if gap <= tolerance:
-            return CONVERGED, 0, intercept, gap, work, total
-        if work > budget:
-            return OUT_OF_BUDGET, 0, intercept, gap, work, total
+        wanted = limits.gap / gap  # The factor by which the violations still have to fall.
+        if limits.share > 0.0 and gap < 1.0:
+            wanted = max(wanted, limits.share / _violation_share(dual, scores, ups, downs, intercept))
+        reduction = _REDUCTION
+        if _AIM * wanted > _REDUCTION:
+            reduction = min(_AIM * wanted, _LEAST_REDUCTION)
+        if gap <= limits.gap or wanted >= 1.0:
+            return Ending(CONVERGED, 0, reduction, intercept, gap, work, total)
+        if work > limits.work:
+            return Ending(OUT_OF_BUDGET, 0, reduction, intercept, gap, work, total)
         count, pending = pending, 0
         if count == 0:
-            support = 0
-            for i in range(beta.size):
-                support += beta[i] != 0.0
-            fresh = min(max(96, support // 4), 512)  # Early violators are poor guesses, and rows cost.
-            count = _choose((rows.slot, rows.last_used, rows.clock), ups, downs, intercept, fresh, block)
+            count = _choose(
+                (rows.slot, rows.last_used, rows.clock), beta, ups, downs, intercept, intake, block
+            )
         if only_chooses:
-            return NEEDS_BLOCK, count, intercept, gap, work, total
+            return Ending(NEEDS_BLOCK, count, reduction, intercept, gap, work, total)
+        members, missing = block[:count], False
         rows.clock[0] += 1
-        missing = False
-        for i in block[:count]:
+        for i in members:
             missing |= rows.slot[i] < 0
             if rows.slot[i] >= 0:
                 rows.last_used[rows.slot[i]] = rows.clock[0]
         if missing:
-            return NEEDS_ROWS, count, intercept, gap, work, total
-        steps = _solve_block(dual, rows, block[:count], beta, scores, changes, intercept, most_steps - total)
+            return Ending(NEEDS_ROWS, count, reduction, intercept, gap, work, total)
+        _renew(rows, members, _reseat(members, kept.members, beta.size), kept)
+        most = limits.steps - total
+        steps = _solve_block(dual, rows, members, kept, beta, scores, changes, intercept, reduction, most)
         total += steps
         if steps == 0:
-            return STALLED, 0, intercept, gap, work, total
+            return Ending(STALLED, 0, reduction, intercept, gap, work, total)
         work += _work(steps, count, scores.size)
         if scores.size >= LONG_ROWS:
-            return NEEDS_UPDATE, count, intercept, gap, work, total
-        add_rows(rows, block[:count], changes, scores, 0 * count)  # A literal would compile it again.
+            return Ending(NEEDS_UPDATE, count, reduction, intercept, gap, work, total)
+        slots = np.empty(count, np.int64)
+        for k in range(count):
+            slots[k] = rows.slot[members[k]]
+        add_rows(rows.values, slots, changes, scores, 0 * count)  # A literal would compile it again.

@@ -136,12 +136,13 @@ def _type_load_rest(context: Any, array: Any, at: Any) -> Any:
 
 
 def _type_store(context: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """Write the lanes from `at` on, as far as the array goes. It may be float32 where they are float64."""
+    """Write the lanes from `at` on, as far as the array goes. It may have the other precision."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = _address(context, builder, array, values, lanes.count)
         kind = ir.VectorType(context.get_value_type(array.dtype), lanes.count)
-        vector = values[2] if array.dtype == lanes.dtype else builder.fptrunc(values[2], kind)
+        convert = builder.fptrunc if array.dtype.bitwidth < lanes.dtype.bitwidth else builder.fpext
+        vector = values[2] if array.dtype == lanes.dtype else convert(values[2], kind)
         room, is_whole = _room(context, builder, array, values, lanes.count)
         with builder.if_else(is_whole, likely=True) as (whole, part):
             with whole:
@@ -154,17 +155,33 @@ def _type_store(context: Any, array: Any, at: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, lanes), generate
 
 
-def _type_prefetch(context: Any, array: Any, at: Any) -> Any:
-    """Start to fetch the memory that a later store will need. It may lie beyond the array."""
+def _type_store_whole(context: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """Write the lanes to an array of their own type, which has room for them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        first = builder.bitcast(_address(context, builder, array, values, 1), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, LANE_BYTES, CACHE_LINE):
-            builder.call(prefetch, [builder.gep(first, [_INDEX(line)]), _INDEX(1), _INDEX(3), _INDEX(1)])
+        builder.store(values[2], _address(context, builder, array, values, lanes.count), align=4)
 
-    return types.none(array, types.intp), generate
+    return types.none(array, types.intp, lanes), generate
+
+
+def _prefetcher(size: int, locality: int) -> Any:
+    """Return the intrinsic that starts to fetch so many bytes, which may lie beyond the array.
+
+    A `locality` of 3 brings them to the nearest cache, and 2 to the next.
+    """
+
+    def fetch(context: Any, array: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            first = builder.bitcast(_address(context, builder, array, values, 1), cgutils.voidptr_t)
+            kind = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
+            prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            hints = [_INDEX(int(locality == 3)), _INDEX(locality), _INDEX(1)]  # The nearest is for a store.
+            for line in range(0, size, CACHE_LINE):
+                builder.call(prefetch, [builder.gep(first, [_INDEX(line)]), *hints])
+
+        return types.none(array, types.intp), generate
+
+    return intrinsic(fetch)
 
 
 def _type_multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
@@ -182,7 +199,9 @@ def _type_gaussian(context: Any, products: Any, left: Any, right: Any) -> Any:
 _zeros, _load = _sources(LANE_BYTES)
 _zero_strip, _load_strip = _sources(STRIP_BYTES)
 _load_rest: Any = intrinsic(_type_load_rest)
-_prefetch: Any = intrinsic(_type_prefetch)
+_prefetch: Any = _prefetcher(LANE_BYTES, 3)
+_prefetch_line: Any = _prefetcher(CACHE_LINE, 2)
 _store: Any = intrinsic(_type_store)
+_store_whole: Any = intrinsic(_type_store_whole)
 _multiply_add: Any = intrinsic(_type_multiply_add)
 _gaussian: Any = intrinsic(_type_gaussian)

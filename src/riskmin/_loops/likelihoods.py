@@ -53,6 +53,31 @@ def logistic(y: Array, f: Array, values: Array, slopes: Array, curvatures: Array
 
 
 @jit()
+def multinomial(y: Array, f: Array, values: Array, slopes: Array, probabilities: Array) -> None:
+    """Evaluate log Σₖ exp(fₖ) − y·f for each row. A row is too short to vectorize, so exp runs over all."""
+    rows, classes = f.shape
+    for i in range(rows):
+        largest = f[i, 0]
+        for k in range(1, classes):
+            largest = max(largest, f[i, k])
+        values[i] = 0.0
+        for k in range(classes):
+            probabilities[i, k] = f[i, k] - largest
+            values[i] -= y[i, k] * probabilities[i, k]
+    odds = probabilities.ravel()
+    for entry in range(len(odds)):
+        odds[entry] = _exponential(odds[entry])[0]
+    for i in range(rows):
+        total = 0.0
+        for k in range(classes):
+            total += probabilities[i, k]
+        values[i] += np.log(total)
+        for k in range(classes):
+            probabilities[i, k] /= total
+            slopes[i, k] = probabilities[i, k] - y[i, k]
+
+
+@jit()
 def power_deviance(
     targets: Array, power: float, cap: float, f: Array, values: Array, slopes: Array, curvatures: Array
 ) -> None:

@@ -4,19 +4,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from riskmin._types import Array
 from riskmin.assessment.intervals import FEW_PERIODS
-from riskmin.assessment.models import layers, weight_arguments
+from riskmin.assessment.models import chosen_columns, weight_arguments
 from riskmin.assessment.scores import Scores, pool
-from riskmin.assessment.splits import Plan
+from riskmin.assessment.splits import SplitPlan
 from riskmin.assessment.study import Study
-from riskmin.assessment.tasks import Outcome
+from riskmin.assessment.tasks import SplitOutcome
+from riskmin.data.notes import Topic, topic_of
+from riskmin.estimators.unwrapping import layers
 from riskmin.selection.metrics import FOR_ONE_CLASS, Metric, kind_of
-from riskmin.tables.times import FOLLOW_DATES
 
-_FEW_ROWS, _FEW_GROUPS = 10, 20
+_FEW_ROWS = 10
+_FEW_GROUPS = 20
 _DRIFT = 4  # Chance seldom makes one period's mean loss this many times another's.
 
 
@@ -35,7 +36,8 @@ def rows_that_count(study: Study, scores: Scores, metric: str | Metric) -> Array
     if metric not in FOR_ONE_CLASS or (positive := study.interest.positive) is None:
         return np.unique(scores.rows)
     assert scores.labels is not None
-    actual, said = study.truth[scores.rows] == positive, (scores.labels == positive).any(axis=0)
+    actual = study.truth[scores.rows] == positive
+    said = (scores.labels == positive).any(axis=0)
     return np.unique(
         scores.rows[said if metric == "precision" else actual | said if metric == "f1" else actual]
     )
@@ -94,7 +96,8 @@ def about_periods(parts: Sequence[Scores]) -> Iterator[str]:
 
 
 def _about_share(study: Study, parts: Sequence[Scores], metric: str) -> Iterator[str]:
-    words, count = kind_of(metric).words, len(rows_that_count(study, pool(parts), metric))
+    words = kind_of(metric).words
+    count = len(rows_that_count(study, pool(parts), metric))
     if count == 0:
         yield f"The {words} is given as 0, since it has no row to rest on."
     elif count < _FEW_ROWS:
@@ -105,22 +108,22 @@ def _about_share(study: Study, parts: Sequence[Scores], metric: str) -> Iterator
             yield f"A test set has under {_FEW_ROWS} rows of the class, which flatters the {words}."
 
 
-def about_fits(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
+def about_fits(study: Study, outcomes: Sequence[SplitOutcome]) -> Iterator[str]:
     """Report what kept the fits from being what the caller asked for."""
     if study.classes is not None and (unseen := sorted({k for each in outcomes for k in each.unseen})):
         names = ", ".join(map(repr, study.classes[unseen[:5]].tolist())) + (", …" if unseen[5:] else "")
         yield f"Some training sets had no row of class {names}, so their models could not predict it."
     yield from about_limits([outcome.stopped for outcome in outcomes])
     timed = study.sample.time is not None
-    yield from (alarm for alarm in outcomes[0].alarms if not (timed and alarm.startswith(FOLLOW_DATES)))
+    yield from (alarm for alarm in outcomes[0].alarms if not (timed and topic_of(alarm) is Topic.TIME_ORDER))
     for estimator in study.estimators:
-        if study.sample.weights is not None and not weight_arguments(estimator):
+        if study.sample.weighted and not weight_arguments(estimator):
             name = type(layers(estimator)[-1]).__name__
             yield f"{name} takes no sample_weight, so the weights enter its score but not its fit."
 
 
-def about_splits(study: Study, plan: Plan, cv: Any) -> Iterator[str]:
-    """Warn of splits that leak or that hide variance."""
+def about_splits(study: Study, plan: SplitPlan, cv: Any, records: Array | None) -> Iterator[str]:
+    """Warn of splits that leak or that hide variance. `records` are those of `copied_records`."""
     if "Stratified" in type(cv).__name__ and plan.method in ("corrected-t", "bates"):
         yield (
             "Stratified outer splits hide how the class shares vary, so the interval may be too narrow: "
@@ -131,9 +134,13 @@ def about_splits(study: Study, plan: Plan, cv: Any) -> Iterator[str]:
         yield "The splits follow time, so a group may be on both sides: the estimate is not for new groups."
     elif groups is None:
         # Whoever chose an encoder's columns has seen the others, which may tell the rows apart.
-        first = study.estimators[0]
-        if getattr(first[0] if hasattr(first, "steps") else first, "columns", None) is None:
-            yield from _about_copies(study)
+        if records is not None and chosen_columns(study.estimators[0]) is None:
+            copies = len(study.rows) - len(np.unique(records[study.rows]))
+            yield (
+                f"{copies} of {len(study.rows)} rows are exact copies of another. If they are duplicate "
+                "records, copies on both sides of a split make the estimate optimistic: merge them into "
+                "weights, or name them in groups."
+            )
     elif any(
         split.train is not None and np.isin(groups[split.tests[0]], groups[split.train]).any()
         for split in plan.splits
@@ -142,39 +149,3 @@ def about_splits(study: Study, plan: Plan, cv: Any) -> Iterator[str]:
             "cv puts rows of one group on both sides of a split, so the estimate is optimistic for new "
             "groups: leave cv out, or use a splitter such as GroupKFold."
         )
-
-
-def _about_copies(study: Study) -> Iterator[str]:
-    """Tell repeated records from chance matches of coarse columns, whose targets would often differ."""
-    rows = study.rows
-    prints = _fingerprints(study.sample.X)
-    if prints is None:
-        return
-    _, pattern, alike = np.unique(prints[rows], return_inverse=True, return_counts=True)
-    if len(alike) > 0.95 * len(rows):
-        return
-    same = np.unique(np.column_stack([pattern, study.truth[rows]]), axis=0, return_counts=True)[1]
-    if same @ (same - 1) >= 0.9 * (alike @ (alike - 1)):
-        yield (
-            f"{len(rows) - len(same)} of {len(rows)} rows are exact copies of another. If they are duplicate "
-            "records, copies on both sides of a split make the estimate optimistic: merge them into "
-            "weights, or name them in groups."
-        )
-
-
-def _fingerprints(X: Any) -> Array | None:
-    """Return a number for each row that equal rows share, or None for a container that is not known."""
-    if scipy.sparse.issparse(X):
-        return np.asarray(X @ np.random.default_rng(0).random(X.shape[1]))
-    if isinstance(X, np.ndarray) and X.dtype != object:
-        return np.array([hash(row.tobytes()) for row in X])
-    if hasattr(X, "hash_rows"):
-        return np.asarray(X.hash_rows())
-    try:
-        if hasattr(X, "iloc"):
-            from pandas.util import hash_pandas_object
-
-            return np.asarray(hash_pandas_object(X, index=False))
-        return np.array([hash(row if isinstance(row, str) else tuple(row)) for row in X])
-    except TypeError:
-        return None

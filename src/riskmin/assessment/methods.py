@@ -11,8 +11,10 @@ METHODS = ("auto", "holdout", "corrected-t", "kfold", "bates", "forward")
 MOST_FOLDS = 10
 _SPLITS = {"corrected-t": 5, "forward": 5, "kfold": 10, "bates": 10}
 _HOLDOUT_SHARE = 0.2
+
 # One split is enough beyond this many rows, if it tests this many groups and rows of rarer classes.
-_HOLDOUT_ROWS, _LEAST_TESTED = 5000, 100
+_HOLDOUT_ROWS = 5000
+_LEAST_TESTED = 100
 
 
 def check_method(method: object) -> None:
@@ -41,11 +43,15 @@ def target_of(
     method: str, risk: str, models: int, grouped: bool, splits: int, training: int, tested: int
 ) -> str:
     """Say what is estimated. The model in question learns from `training` rows; 0 if it is given."""
-    new, model, procedure = "new groups" if grouped else "new rows", "model", "this procedure"
+    new = "new groups" if grouped else "new rows"
+    model = "model"
+    procedure = "this procedure"
     if training == 0:
         return f"the {risk} of this model on {new} like these {tested:,}, if it was not fitted on them"
     if models == 2:
-        risk, model, procedure = f"difference in {risk}", "two models", "the two procedures"
+        risk = f"difference in {risk}"
+        model = "two models"
+        procedure = "the two procedures"
     return {
         "holdout": f"the {risk} on {new} of the {model} fitted on {training:,} rows, "
         f"without the {tested:,} test rows",

@@ -1,48 +1,31 @@
 """What can be learned about any scikit-learn estimator, and how to fit it with weights and groups."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from sklearn import clone
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from riskmin._types import Array
-from riskmin.assessment.forward import forward_splits
+from riskmin.assessment.question import ask
+from riskmin.data.splits import forward_splits, k_folds
 from riskmin.errors import RiskminError
+from riskmin.estimators.unwrapping import check_estimator_type, is_search, layers
 
 _INNER_FOLDS = 5  # What scikit-learn means by cv=None.
 
 
 def is_for_classes(estimator: Any) -> bool:
     """Tell a classifier from a regressor, and refuse anything else."""
-    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if not (is_estimator and hasattr(estimator, "predict")):
-        raise RiskminError(
-            "The model must be a scikit-learn classifier, regressor or pipeline, such as "
-            f"ERMClassifierCV(), not {getattr(estimator, '__name__', type(estimator).__name__)!r}."
-        )
+    check_estimator_type(estimator)
     return bool(get_tags(estimator).estimator_type == "classifier")
 
 
 def is_for_survival(estimator: Any) -> bool:
     return bool(get_tags(estimator).estimator_type == "survival")
-
-
-def _is_search(estimator: Any) -> bool:
-    return hasattr(estimator, "_run_search")
-
-
-def layers(estimator: Any) -> list[Any]:
-    """List the pipelines and searches around a learner, from the outside in, and then the learner."""
-    if isinstance(estimator, Pipeline):
-        return [estimator, *layers(estimator.steps[-1][1])]
-    if _is_search(estimator):
-        return [estimator, *layers(getattr(estimator, "best_estimator_", estimator.estimator))]
-    return [estimator]
 
 
 def share_time(estimators: list[Any], time: Any) -> tuple[list[Any], Any]:
@@ -58,34 +41,22 @@ def share_time(estimators: list[Any], time: Any) -> tuple[list[Any], Any]:
 
 
 def fresh_clone(estimator: Any) -> Any:
-    """Return an unfitted copy that will only predict, so that a search of ours can skip its `coef_path_`."""
+    """Return an unfitted copy that will only predict, and so skips its `coef_path_` or its `assessment_`."""
     model = clone(estimator)
     if hasattr(learner := layers(model)[-1], "_keeps_path"):
         learner._keeps_path = False
+    ask(learner, None)
     return model
 
 
-def reach(model: Any, X: Any) -> tuple[Any, Any]:
-    """Return the fitted learner inside a model, and `X` as that learner sees it."""
-    *wrappers, learner = layers(model)
-    for wrapper in wrappers:
-        if isinstance(wrapper, Pipeline) and len(wrapper) > 1:
-            X = wrapper[:-1].transform(X)
-    return learner, X
+def chosen_columns(estimator: Any) -> Any:
+    """Return the `columns` to which the estimator, or the encoder that starts it, is confined. Else None."""
+    return getattr(estimator[0] if isinstance(estimator, Pipeline) else estimator, "columns", None)
 
 
-def column_names(model: Any) -> list[str]:
-    """Return the names of the columns that the learner inside a model sees."""
-    *wrappers, learner = layers(model)
-    for wrapper in reversed(wrappers):
-        steps = [step for _, step in getattr(wrapper, "steps", [])[:-1]]
-        if steps and all(hasattr(step, "get_feature_names_out") for step in steps):
-            return list(map(str, wrapper[:-1].get_feature_names_out()))
-    if (first := getattr(getattr(learner, "_origin", None), "first_index", None)) is not None:
-        return list(map(str, range(first, first + learner.n_features_in_)))  # As its LIBSVM file has them.
-    return list(
-        map(str, getattr(learner, "feature_names_in_", (f"x{j}" for j in range(learner.n_features_in_))))
-    )
+def only_predicts(estimator: Any) -> bool:
+    """Say whether the learner is known to answer quickly and without side effects, even on training rows."""
+    return type(layers(estimator)[-1]).__module__.startswith(("sklearn.", "riskmin."))
 
 
 def is_linear(estimator: Any) -> bool:
@@ -103,7 +74,8 @@ def check_inner_splits(estimator: Any) -> None:
     """Refuse a search whose folds are positions in the whole table: they mean other rows in a part of it."""
     for layer in layers(estimator):
         cv = getattr(layer, "cv", None)
-        if isinstance(cv, PredefinedSplit) or (hasattr(cv, "__iter__") and not isinstance(cv, str)):
+        is_predefined = hasattr(cv, "test_fold")  # Importing PredefinedSplit would load all of scipy.stats.
+        if is_predefined or (hasattr(cv, "__iter__") and not isinstance(cv, str)):
             raise RiskminError(
                 f"The cv of {type(layer).__name__} lists fixed rows, but it is refitted on parts of them: "
                 "give it a count or a splitter."
@@ -124,9 +96,11 @@ def weight_arguments(estimator: Any) -> list[str]:
             for name, step in estimator.steps
         ]
         return [name for step in names for name in step] if names[-1] else []
-    if _is_search(estimator):
+    if is_search(estimator):
         return weight_arguments(estimator.estimator)
-    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+    compose = sys.modules.get("sklearn.compose")  # It loads all linear models, so only its users wait for it.
+    is_transformed = compose is not None and isinstance(estimator, compose.TransformedTargetRegressor)
+    if is_transformed and estimator.regressor is not None:
         return weight_arguments(estimator.regressor)
     return ["sample_weight"] if has_fit_parameter(estimator, "sample_weight") else []
 
@@ -155,7 +129,7 @@ def fit_arguments(
     ):
         if values is None:
             continue
-        if any(map(_is_search, wrappers)) or not has_fit_parameter(learner, name):
+        if any(map(is_search, wrappers)) or not has_fit_parameter(learner, name):
             raise RiskminError(f"{need}, alone or ending a pipeline.")
         arguments["".join(f"{each.steps[-1][0]}__" for each in wrappers) + name] = values
     return arguments
@@ -182,12 +156,11 @@ def _route_groups(estimator: Any, y: Array, groups: Array) -> dict[str, Array]:
         return {"groups": groups}
     # Others ignore groups or need metadata routing, but all of them take a list of splits.
     if cv is None or isinstance(cv, int | np.integer):
-        folds = min(cv or _INNER_FOLDS, len(np.unique(groups)))
+        folds = min(int(cv or _INNER_FOLDS), len(np.unique(groups)))
         if folds < 2:
             raise RiskminError("Tuning needs two groups in every training set: pass at least three groups.")
-        stratify = get_tags(estimator).estimator_type == "classifier"
-        stratify = stratify and np.unique(y, return_counts=True)[1].max() >= folds
-        cv = (StratifiedGroupKFold if stratify else GroupKFold)(folds)
-    if hasattr(cv, "get_n_splits") and uses_groups(cv):
+        stratified = get_tags(estimator).estimator_type == "classifier"
+        estimator.set_params(cv=k_folds(folds, y, groups, stratified=stratified, shuffle=False))
+    elif hasattr(cv, "get_n_splits") and uses_groups(cv):
         estimator.set_params(cv=list(cv.split(np.zeros((len(y), 1)), y, groups)))
     return {}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from riskmin.assessment.methods import (
 )
 from riskmin.assessment.models import fresh_clone
 from riskmin.assessment.result import Assessment
-from riskmin.assessment.scores import Answers, Scores, pool, score
+from riskmin.assessment.scores import EstimatorAnswers, Scores, pool, score
 from riskmin.assessment.study import (
     Interest,
     Metrics,
@@ -34,19 +34,28 @@ from riskmin.assessment.study import (
     scoring_class_weight,
     settle_metric,
 )
-from riskmin.assessment.summary import Trials, conclude, scale_of
+from riskmin.assessment.summary import Trials, conclude, largest_value, scale_of, within
 from riskmin.cluster.draws import TESTING, seed_of, uniform
 from riskmin.cluster.search import check_additive
-from riskmin.cluster.source import Block, Source
+from riskmin.cluster.source import Source
 from riskmin.cluster.summing import add
-from riskmin.cluster.table import Rows, Table, units_of, weights_of
+from riskmin.cluster.table import PartitionedTable, PartitionRows, units_of, weights_of
+from riskmin.data.alignment import has_index
+from riskmin.data.given import GivenRows
 from riskmin.errors import RiskminError
 from riskmin.estimators.erm import ERMClassifier, ERMRegressor
+from riskmin.estimators.holding import ModelHolder, RawScores
 from riskmin.estimators.partitioned import for_workers, named, read_table
 from riskmin.estimators.tuned import ERMClassifierCV, ERMRegressorCV
+from riskmin.estimators.unwrapping import as_model
+from riskmin.model import Model
+from riskmin.model.heads import HazardHead
 from riskmin.selection.metrics import Metric, check_metric, metric_name
+from riskmin.tables.coding import Coding
+from riskmin.tables.missing import TARGET, MissingCodes
 
 _BUCKETS = 2**14
+_ON_PARTITIONS = (ERMClassifier, ERMRegressor, ERMClassifierCV, ERMRegressorCV, RawScores)
 
 
 class _Test(NamedTuple):
@@ -75,25 +84,28 @@ def _tests(method: str, cv: Any, seed: int, rows: int) -> tuple[str, list[_Test]
     return method, [_Test(seed + (turn << 32), fold / folds, (fold + 1) / folds) for turn, fold in places]
 
 
-def _without(test: _Test, start: int, block: Block) -> Block:
+def _without(test: _Test, start: int, block: GivenRows) -> GivenRows:
     return block._replace(weights=weights_of(block) * ~test.holds(units_of(block, start)))
 
 
-def _training(table: Table, test: _Test) -> Source:
+def _training(table: PartitionedTable, test: _Test) -> Source:
     """Return the rows as the caller gave them, with no weight in the test set."""
     from dask.delayed import delayed
 
-    source, starts = table.census.source, table.census.starts.tolist()
+    source = table.census.source
+    starts = table.census.starts.tolist()
     blocks = zip(starts, source.blocks, strict=True)
     return replace(source, blocks=[delayed(partial(_without, test, start))(block) for start, block in blocks])
 
 
-def _losses(models: list[Any], classes: Array | None, metric: str | Metric, test: _Test, rows: Rows) -> Any:
+def _losses(
+    models: list[Any], classes: Array | None, metric: str | Metric, test: _Test, rows: PartitionRows
+) -> Any:
     """Return sums by bucket (rows, weights, squared weights, each model's losses), and the kinds of loss."""
     rows = rows.take(test.holds(rows.units))
     if not len(rows.y):
         return None
-    answers = [Answers(model, named(model, rows.X), classes, rows.offset) for model in models]
+    answers = [EstimatorAnswers(model, named(model, rows.X), classes, rows.offset) for model in models]
     values = score(answers, metric, rows.positions, rows.y, rows.weights, Interest()).values
     buckets = (rows.units % np.uint64(_BUCKETS)).astype(int)
     terms = (np.ones(len(buckets)), rows.weights, rows.weights**2, *(rows.weights * values))
@@ -101,33 +113,44 @@ def _losses(models: list[Any], classes: Array | None, metric: str | Metric, test
     return np.array([np.bincount(buckets, term, _BUCKETS) for term in terms]), kinds
 
 
-def _open(models: Sequence[Any], source: Source, metrics: list[str | Metric]) -> tuple[Table, list[str]]:
-    if not all(
-        isinstance(each, ERMClassifier | ERMRegressor | ERMClassifierCV | ERMRegressorCV) for each in models
-    ):
+def _open(
+    models: Sequence[Any], source: Source, metrics: list[str | Metric]
+) -> tuple[PartitionedTable, list[str]]:
+    if not all(isinstance(each, _ON_PARTITIONS) for each in models):
         raise RiskminError(
-            "Only the ERM estimators and their CV forms take partitioned data: for any other model, "
-            "compute() the rows and use joblib's dask back end."
+            "Only the ERM estimators and their CV forms are refitted on partitioned data. An automatic "
+            "model has its error in assessment_ after fit. For any other, compute() the rows and use "
+            "joblib's dask back end."
         )
-    classifier, (class_weight, notes) = are_for_classes(models), scoring_class_weight(models)
+    classifier = are_for_classes(models)
+    (class_weight, notes) = scoring_class_weight(models)
     for metric in metrics:
         check_metric(metric, classifier)
         check_additive(metric)
     return read_table(source, classifier, class_weight, least_classes=1), notes
 
 
-def _measure(table: Table, models: list[Any], metric: str | Metric, test: _Test) -> Any:
-    classes = table.classes
-    if classes is not None:  # A model may know classes that these rows lack.
-        known = dict.fromkeys(
-            [*classes.tolist(), *(each for model in models for each in model.classes_.tolist())]
-        )
-        classes = np.array(list(known))
+def _classes(table: PartitionedTable, models: list[Any]) -> Array | None:
+    """A model may know classes that these rows lack."""
+    if table.classes is None:
+        return None
+    known = [*table.classes.tolist(), *(each for model in models for each in model.classes_.tolist())]
+    return np.array(list(dict.fromkeys(known)))
+
+
+def _measure(table: PartitionedTable, models: list[Any], metric: str | Metric, test: _Test) -> Any:
+    classes = _classes(table, models)
     return table.add_up(partial(_losses, [for_workers(model) for model in models], classes, metric, test))
 
 
 def _summarize(
-    table: Table, method: str, found: list[Any], metric: str | Metric, level: float, notes: list[str]
+    table: PartitionedTable,
+    classes: Array | None,
+    method: str,
+    found: list[Any],
+    metric: str | Metric,
+    level: float,
+    notes: list[str],
 ) -> Assessment:
     if not (found := [each for each in found if each is not None]):
         raise RiskminError("No test set holds a row with weight: use larger test sets.")
@@ -138,8 +161,10 @@ def _summarize(
             Scores(used, sums[1, used], sums[3:, used] / sums[1, used], np.zeros((len(sums) - 3, 0)))
         )
     (counts, weights, squares, *losses), (negative, fractional) = add(*found)
-    tested, grouped = int(counts.sum()), table.census.grouped
-    spread, training = intervals.Spread(np.arange(_BUCKETS), False), table.length - tested // len(parts)
+    tested = int(counts.sum())
+    grouped = table.census.grouped
+    spread = intervals.Spread(np.arange(_BUCKETS), False)
+    training = table.length - tested // len(parts)
     estimate = by_rows = spread.by_rows(pool(parts))
     if method == "corrected-t" and tested <= table.length:
         estimate = spread.crossed(pool(parts), fractional == 0)
@@ -156,11 +181,15 @@ def _summarize(
     target = target_of(method, "risk", len(losses), grouped, len(parts), training, tested)
     about = (level, method, metric_name(metric), target, notes, np.zeros(0))
     floor = by_rows.variance if len(losses) == 2 else None
-    return conclude(estimate, scale_of(metric, fractional > 0, negative > 0), trials, floor, about)
+    scale = scale_of(metric, fractional > 0, negative > 0)
+    return within(
+        conclude(estimate, scale, trials, floor, about), largest_value(metric, scale, classes, None)
+    )
 
 
 def _summarize_all(
-    table: Table,
+    table: PartitionedTable,
+    classes: Array | None,
     method: str,
     found: list[list[Any]],
     metrics: list[str | Metric],
@@ -169,10 +198,10 @@ def _summarize_all(
 ) -> Assessment:
     """`found` has the sums of each split, for each metric."""
     first, *others = (
-        _summarize(table, method, sums, metric, level, list(notes))
+        _summarize(table, classes, method, sums, metric, level, list(notes))
         for metric, *sums in zip(metrics, *found, strict=True)
     )
-    return replace(first, _others=tuple(others))
+    return replace(first, others=tuple(others))
 
 
 def resample_partitions(
@@ -188,7 +217,9 @@ def resample_partitions(
     """Assess one estimator, or compare two. Each split repeats the whole fit, with its passes."""
     table, notes = _open(estimators, source, metrics := listed_metrics(metric))
     method, tests = _tests(method, cv, seed_of(random_state), table.length)
-    found, settled, stopped = [], [], []
+    found = []
+    settled = []
+    stopped = []
     with progress_bar("Assessing", len(tests), progress) as advance:
         for test in tests:
             models = [fresh_clone(estimator).fit(_training(table, test), None) for estimator in estimators]
@@ -197,17 +228,42 @@ def resample_partitions(
             found.append([_measure(table, models, each, test) for each in chosen])
             stopped.append(any(model.certificate_.status == "stopped" for model in models))
             advance(1)
-    return _summarize_all(table, method, found, chosen, level, [*notes, *cautions.about_limits(stopped)])
+    notes += cautions.about_limits(stopped)
+    return _summarize_all(table, table.classes, method, found, chosen, level, notes)
 
 
-def evaluate_partitions(model: Any, source: Source, metric: Metrics, level: float) -> Assessment:
-    """Score a fitted model on every row."""
-    table, notes = _open([model], source, metrics := listed_metrics(metric))
-    names, width = getattr(model, "feature_names_in_", None), len(table.census.center)
+def _scored(model: Model, block: GivenRows) -> GivenRows:
+    """Return a table's partition with raw scores for its X, and no weight where the target is a code."""
+    if not block.X.shape[0]:
+        return block
+    coding = cast(Coding, model.encoder)
+    known = ~MissingCodes(coding.target_codes).gaps(TARGET, block.y)
+    raw = model.answers(model.features(block.X), block.offset).raw
+    X = raw
+    if has_index(block.X):  # The index shows whether y is in the same order.
+        X = type(block.X)(raw, index=block.X.index)
+    return GivenRows(X, block.y, weights_of(block) * known, block.groups)
+
+
+def _check_columns(model: Any, source: Source, table: PartitionedTable) -> None:
+    names = getattr(model, "feature_names_in_", None)
+    width = len(table.census.center)
     if width != model.n_features_in_ or not (
         names is None or source.names is None or all(names == source.names)
     ):
         raise RiskminError("X must have the columns that the model was fitted on, in the same order.")
+
+
+def evaluate_partitions(model: Any, source: Source, metric: Metrics, level: float) -> Assessment:
+    """Score a fitted model on every row."""
+    if isinstance(model, ModelHolder) and isinstance((held := as_model(model)).encoder, Coding):
+        if isinstance(held.head, HazardHead):
+            raise RiskminError("A concordance needs all rows in one process: call .compute() on X and y.")
+        source = source.map(partial(_scored, replace(held, n_jobs=1)))
+        model = RawScores(held)
+    table, notes = _open([model], source, metrics := listed_metrics(metric))
+    if not isinstance(model, RawScores):
+        _check_columns(model, source, table)
     chosen = metrics or [settle_metric(None, [model])[0]]
     found = [_measure(table, [model], each, _Test(0)) for each in chosen]
-    return _summarize_all(table, "holdout", [found], chosen, level, notes)
+    return _summarize_all(table, _classes(table, [model]), "holdout", [found], chosen, level, notes)

@@ -1,52 +1,91 @@
 """The caller's rows, checked once. `X` stays as it came, since only the estimator knows how to read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import polars as pl
 import scipy.sparse
-from sklearn.utils import _safe_indexing
 
-from riskmin._observed import check_alignment, read_beside, read_weights
-from riskmin._targets import declared_levels
 from riskmin._types import Array
-from riskmin.errors import RiskminError
-from riskmin.tables.records import as_frame
+from riskmin.data.alignment import check_orders
+from riskmin.data.given import read_beside, read_weights
+from riskmin.data.horizon import read_horizon
+from riskmin.data.observed import Observed
+from riskmin.data.rows import ByRow
+from riskmin.data.targets import declared_levels
+from riskmin.errors import RiskminError, setting
+from riskmin.tables.columns import read_columns
+from riskmin.tables.records import as_frame, has_names
+from riskmin.tables.table import Table
 from riskmin.tables.times import read_times
+
+_MOST_SUBGROUPS = 100  # A column with more values holds amounts or identifiers.
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Rows with their targets, and what else belongs to a row, which is None where the caller gave none."""
+class Subgroups(ByRow):
+    """The distinct `values` of a column, with None for its gaps, and each row's position among them."""
 
+    _by_row = ("codes",)
+    name: str
+    values: list[Any]
+    codes: Array
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Subgroups":
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            raise RiskminError(f"{setting('by')} needs one label for each row, such as a word or a number.")
+        if column.dtype.is_float():
+            column = column.fill_nan(None)
+        if column.dtype == pl.Categorical:
+            column = column.cast(pl.String)
+        values = column.unique().sort(nulls_last=True).to_list()
+        if len(values) > _MOST_SUBGROUPS:
+            raise RiskminError(
+                f"{setting('by')} would make {len(values):,} subgroups of {column.name!r}, and the limit is "
+                f"{_MOST_SUBGROUPS}: cut that column into bands, or name another."
+            )
+        ranks = column.to_physical().rank("dense").fill_null(len(values))
+        return cls(column.name, values, ranks.to_numpy().astype(np.intp) - 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(Observed):
+    """All the caller's rows, those without weight too. `groups` are positions among their sorted labels."""
+
+    _by_row = (*Observed._by_row, "X", "ordered", "by", "records")
     X: Any
-    y: Array
-    weights: Array | None
-    groups: Array | None  # Positions among the sorted group labels.
-    offset: Array | None = None
-    time: Array | None = None
-    strata: Array | None = None
+    weighted: bool = True  # False if the caller gave no weights, and these are all 1.
     ordered: Any = None  # y as it came, if that gives its classes an order.
+    by: Subgroups | None = None
+    horizon: float | None = None
+    records: Array | None = None  # The same number for rows that were merged, as copies of one record.
 
     @property
-    def frequencies(self) -> Array:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
+    def given_weights(self) -> Array | None:
+        """The weights as an argument of `fit`, which some estimators take only as None."""
+        return self.weights if self.weighted else None
 
-    def offset_of(self, rows: Array) -> Array | None:
-        return None if self.offset is None else self.offset[rows]
+    def with_weights(self, weights: Array) -> "Sample":
+        return replace(self, weights=weights, weighted=True)
 
     @property
     def units(self) -> Array:
-        """Number the independent draws: a row's group, or the row itself."""
-        return np.arange(len(self.y)) if self.groups is None else self.groups
+        """Number the independent draws: a row's group, its record, or the row itself."""
+        if self.groups is not None:
+            return self.groups
+        return np.arange(len(self.y)) if self.records is None else self.records
 
 
 def make_sample(
     X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any = None, time: Any = None, strata: Any = None
 ) -> Sample:
     """Check that the arguments describe the same rows."""
-    check_alignment(X, y)
-    check_alignment(X, sample_weight, "sample_weight")
+    check_orders(
+        X=X, y=y, sample_weight=sample_weight, groups=groups, offset=offset, time=time, strata=strata
+    )
     if scipy.sparse.issparse(X):
         X = X.tocsr()
     elif isinstance(X, dict):
@@ -58,16 +97,57 @@ def make_sample(
     count = (*X.shape, 0)[0] if hasattr(X, "shape") else len(X)
     if count == 0:
         raise RiskminError("X has no rows: pass one row for each observation.")
-    ordered, y = y if declared_levels(y) else None, for_each_row("y", y, count, outputs=True)
-    weights = None if sample_weight is None else read_weights(sample_weight, count)
+    ordered = y if declared_levels(y) else None
+    y = for_each_row("y", y, count, outputs=True)
+    weights = read_weights(sample_weight, count)
     side = read_beside(X, count, groups=groups, offset=offset, strata=strata)
     codes = None if groups is None else np.unique(side["groups"], return_inverse=True)[1]
     if isinstance(time, str):
         time = read_times(X, time)
     elif time is not None:
-        check_alignment(X, time, "time")
         time = read_times({"time": for_each_row("time", time, count)}, "time")
-    return Sample(X, y, weights, codes, side.get("offset"), time, side.get("strata"), ordered)
+    observed = Observed(y, weights, side.get("offset"), codes, side.get("strata"), time)
+    return Sample(**vars(observed), X=X, weighted=sample_weight is not None, ordered=ordered)
+
+
+def with_subgroups_of(sample: Sample, by: Any) -> Sample:
+    """`by` names a column of X, or has a label for each row."""
+    if by is None or isinstance(by, Subgroups):
+        return replace(sample, by=by)
+    if isinstance(by, str):
+        if not has_names(sample.X):
+            raise RiskminError(f"X has no column names: give {setting('by')} a label for each row.")
+        table = Table(as_frame(sample.X))
+        column = table.frame[table.column(by, f"{setting('by')} column")]
+    else:
+        check_orders(X=sample.X, by=by)
+        column = _as_series(by, for_each_row("by", by, len(sample.y)))
+    return replace(sample, by=Subgroups.of(column))
+
+
+def _as_series(given: Any, labels: Array) -> pl.Series:
+    name = str(given.name) if nw.dependencies.is_into_series(given) and given.name else "subgroup"
+    if isinstance(given, pl.Series):
+        return given.alias(name)
+    if labels.dtype != object:
+        return pl.Series(name, labels)
+    cells = labels.copy()
+    cells[missing(labels)] = None
+    return pl.Series(name, cells.tolist(), strict=False)
+
+
+def with_horizon(sample: Sample, horizon: Any, time: Any) -> Sample:
+    """`time` is as the caller gave it."""
+    if horizon is None:
+        return sample
+    if time is None:
+        raise RiskminError(
+            f"{setting('horizon')} needs {setting('time')}: name the column that orders the rows."
+        )
+    table = Table(as_frame(sample.X if isinstance(time, str) else {"time": np.ravel(time)}))
+    name = table.column(time if isinstance(time, str) else "time")
+    dated = read_columns(table, {name: None}, [])[name][1].dtype == pl.Datetime
+    return replace(sample, horizon=read_horizon(horizon, dated))
 
 
 def _as_numbers(rows: Any) -> Any:
@@ -116,8 +196,3 @@ def encode(name: str, labels: Array) -> tuple[Array, Array]:
     except TypeError:
         raise RiskminError(f"{name} mixes text with numbers: convert it to one type.") from None
     return distinct, codes
-
-
-def take(X: Any, rows: Array) -> Any:
-    """Return some rows of any container, in a container of the same kind."""
-    return X[rows] if isinstance(X, np.ndarray) or scipy.sparse.issparse(X) else _safe_indexing(X, rows)

@@ -10,15 +10,15 @@ sets together.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from riskmin._types import Array
-from riskmin.assessment.models import layers, reach
 from riskmin.assessment.study import Interest
 from riskmin.errors import RiskminError
+from riskmin.estimators.unwrapping import layers, reach
 from riskmin.selection.concordance import pair_counts
 from riskmin.selection.influence import ratio_values
 from riskmin.selection.metrics import Metric, kind_of, row_values
@@ -51,6 +51,11 @@ class Scores:
     def mean(self) -> float:
         return float(self.weights @ self.contrast / self.weights.sum())
 
+    def take(self, kept: Array) -> "Scores":
+        by_model = (self.values, self.predictions, self.labels, self.probabilities)
+        parts: list[Any] = [None if each is None else each[:, kept] for each in by_model]
+        return Scores(self.rows[kept], self.weights[kept], *parts)
+
 
 def pool(parts: Sequence[Scores]) -> Scores:
     """Join the scores of several test sets. A row may then stand more than once."""
@@ -77,14 +82,38 @@ def on_common_totals(
     return [replace(part, values=piece) for part, piece in zip(parts, pieces, strict=True)]
 
 
-class Answers:
+class StoredAnswers(NamedTuple):
+    """Scores and labels that are known already. `training_loss` is for those that are numbers."""
+
+    classes: Array | None
+    scores: Array
+    labels: Array
+    training_loss: Any = None
+    has_given_proba: bool = False
+
+    def score(self) -> Array:
+        return self.scores
+
+    def label(self) -> Array:
+        return self.labels
+
+    def proba(self) -> Array:
+        raise RiskminError("This metric needs probabilities, which these predictions lack: use 'error'.")
+
+    def loss(self, y: Array) -> Array:
+        return np.asarray(self.training_loss.value(y, self.scores))
+
+
+class EstimatorAnswers:
     """A fitted model's responses to some rows, in terms of all classes, of which it may know only some."""
 
     def __init__(self, model: Any, X: Any, classes: Array | None, offset: Array | None = None) -> None:
         self._offset = {} if offset is None or isinstance(model, DummyClassifier) else {"offset": offset}
         if self._offset:  # A pipeline does not hand it on to all methods.
             model, X = reach(model, X)
-        self.model, self.X, self.classes = model, X, classes
+        self.model = model
+        self.X = X
+        self.classes = classes
         self._cache: dict[str, Array] = {}
         self._position = {} if classes is None else {label: k for k, label in enumerate(classes.tolist())}
         self._known = np.arange(0) if classes is None else self._positions(model.classes_)
@@ -107,12 +136,12 @@ class Answers:
         if not vars(type(layers(self.model)[-1])).get("_scores_once"):
             return getattr(self.model, method)(self.X, **self._offset)
         if method == "predict":
-            return self._own.classes[self._own.label()]
+            return self._own.prediction()
         return self._own.proba() if method == "predict_proba" else self._own.score()
 
     @cached_property
     def _own(self) -> Any:
-        """The raw scores of one of our classifiers, from which all three of its answers follow."""
+        """The raw scores of one of our estimators, from which all of its answers follow."""
         learner, X = reach(self.model, self.X)
         return learner._answers(X, **self._offset)
 
@@ -131,6 +160,10 @@ class Answers:
         return self._widen(self._ask("predict_proba"), 0.0)
 
     @property
+    def offers_proba(self) -> bool:
+        return self.classes is not None and hasattr(self.model, "predict_proba")
+
+    @property
     def has_given_proba(self) -> bool:
         return "predict_proba" in self._cache
 
@@ -140,8 +173,7 @@ class Answers:
             return self.label()
         scores = self._decisions()
         if scores is None:
-            has_proba = hasattr(self.model, "predict_proba")
-            scores = self.proba() if has_proba else np.eye(len(self.classes))[self.label()]
+            scores = self.proba() if self.offers_proba else np.eye(len(self.classes))[self.label()]
         return scores[:, 1] if len(self.classes) == 2 else scores
 
     def _decisions(self) -> Array | None:
@@ -163,7 +195,7 @@ class Answers:
 
 
 def score(
-    answers: Sequence[Answers],
+    answers: Sequence[EstimatorAnswers | StoredAnswers],
     metric: str | Metric,
     rows: Array,
     y: Array,
@@ -171,17 +203,18 @@ def score(
     interest: Interest,
 ) -> Scores:
     """Score the answers of one or two models. `y` and `weights` are those of `rows` alone."""
-    predictions, labels = (
-        np.array([ask(each) for each in answers]) for ask in (Answers.score, Answers.label)
-    )
+    predictions = np.array([each.score() for each in answers])
+    labels = np.array([each.label() for each in answers])
     values = np.array([row_values(metric, y, each, weights, interest.positive) for each in answers])
     if metric == "concordance":
         right, compared = np.stack([pair_counts(y, each, weights) for each in predictions], axis=1)
-        values, weights = right / np.where(compared > 0, compared, 1), weights * compared[0]
+        values = right / np.where(compared > 0, compared, 1)
+        weights = weights * compared[0]
     elif kind_of(metric).form == "ranks" and (
         np.ptp(y) == 0 or interest.positive not in (None, *np.unique(y))
     ):
-        values, weights = np.zeros_like(values), np.zeros_like(weights)
+        values = np.zeros_like(values)
+        weights = np.zeros_like(weights)
     elif metric == "auc":
         weights = weights * np.where(y == 1, weights[y == 0].sum(), weights[y == 1].sum())
     elif metric == "cost" and interest.costs is not None:

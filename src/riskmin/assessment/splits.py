@@ -14,41 +14,49 @@ import numpy as np
 
 from riskmin._names import check_count
 from riskmin._types import Array
-from riskmin.assessment.forward import forward_splits
 from riskmin.assessment.methods import MOST_FOLDS, check_method, default_method, settle_method
-from riskmin.assessment.models import uses_groups
+from riskmin.assessment.models import only_predicts, uses_groups
 from riskmin.assessment.study import Study
+from riskmin.data.horizon import horizon_splits
+from riskmin.data.splits import dealt, forward_splits, held_out, read_splits
 from riskmin.errors import RiskminError, setting
-from riskmin.selection.folds import read_splits
 
 _BATES_ROUNDS = 40
 
 
 class Split(NamedTuple):
-    """The test sets of one fit, and its training rows. None stands for all other rows, to save memory."""
+    """The test sets of one fit, and its training rows. None stands for all other rows, to save memory.
+
+    The `seen` rows, which it trains on and another split tests, show how stable the fits are.
+    """
 
     tests: tuple[Array, ...]
     train: Array | None = None
+    seen: Array | None = None
 
     def training_rows(self, study: Study) -> Array:
         if self.train is not None:
             return self.train
-        used = study.sample.frequencies > 0
+        used = study.sample.weights > 0
         for test in self.tests:
             used[test] = False
         return np.flatnonzero(used)
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A method with its splits. For "bates", each round has `folds` single folds and then every pair."""
+class SplitPlan:
+    """A method with its splits. For "bates", each round has `folds` single folds and then every pair.
+
+    `change` is how far apart the two models are that score a seen row, as `crossing_factor` takes it.
+    """
 
     method: str
     splits: list[Split]
     folds: int = 0
+    change: float = 1.0
 
 
-def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
+def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> SplitPlan:
     """Choose the method where the caller has not, and split the rows for it."""
     check_method(method)
     rows = study.rows
@@ -61,6 +69,8 @@ def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
         if cv != "loo":
             raise RiskminError(f"cv must be a count, a share, 'loo', a splitter or splits, not {cv!r}.")
         cv = count
+    if (horizon := study.sample.horizon) is not None:
+        return _horizon_plan(study, horizon, method, cv)
     if cv is not None and not isinstance(cv, Real):
         return _given_plan(study, method, cv)
     if (time := study.sample.time) is not None or method == "forward":
@@ -70,29 +80,34 @@ def make_plan(study: Study, method: str, cv: Any, random_state: Any) -> Plan:
     generator = _generator(random_state)
 
     def partition(folds: int) -> list[Array]:
-        fold = generator.permutation(count)[units] % folds
+        fold = dealt(units, folds, generator)
         return [rows[fold == k] for k in range(folds)]
 
     if method == "holdout":
         size = min(max(round(amount * count), 2), count - 1)
-        return Plan(method, [Split((rows[generator.permutation(count)[units] < size],))])
+        return SplitPlan(method, [Split((rows[held_out(units, size, generator)],))])
     if method == "corrected-t":
         amount = count if cv is None and count <= MOST_FOLDS else amount  # So few can spare only one.
         folds = min(int(amount), MOST_FOLDS, count)
         # Rounds whose folds are single groups would only repeat each other.
         rounds = [partition(folds) for _ in range(1 if folds == count else math.ceil(amount / folds))]
-        return Plan(method, [Split((test,)) for tests in rounds for test in tests][: int(amount)])
+        if len(rounds) == 1 and all(map(only_predicts, study.estimators)):
+            tests = rounds[0]
+            splits = [Split((test,), seen=tests[place - 1]) for place, test in enumerate(tests)]
+            # Two training sets differ by one fold each.
+            return SplitPlan(method, splits, change=2 / (folds - 1))
+        return SplitPlan(method, [Split((test,)) for tests in rounds for test in tests][: int(amount)])
     folds = int(amount if cv is not None else min(amount, count // 2 if method == "bates" else count))
     if folds > count:
         raise RiskminError(
             f"{setting('cv', folds)} is more folds than the {count} rows or groups: use fewer."
         )
     if method == "kfold":
-        return Plan(method, [Split((test,)) for test in partition(folds)])
+        return SplitPlan(method, [Split((test,)) for test in partition(folds)])
     return _nested_plan(study, [partition(folds) for _ in range(_BATES_ROUNDS)])
 
 
-def _forward_plan(rows: Array, time: Array | None, method: str, cv: Any) -> Plan:
+def _forward_plan(rows: Array, time: Array | None, method: str, cv: Any) -> SplitPlan:
     if time is None:
         raise RiskminError(f"Forward splits need {setting('time')}: name the column that orders the rows.")
     if method not in ("auto", "forward", "holdout"):
@@ -104,7 +119,21 @@ def _forward_plan(rows: Array, time: Array | None, method: str, cv: Any) -> Plan
         "forward" if method == "auto" and not isinstance(cv, float) else method, cv, ""
     )
     pairs = forward_splits(time[rows], *((1, amount) if method == "holdout" else (int(amount),)))
-    return Plan(method, [Split((rows[test],), rows[train]) for train, test in pairs])
+    return SplitPlan(method, [Split((rows[test],), rows[train]) for train, test in pairs])
+
+
+def _horizon_plan(study: Study, horizon: float, method: str, cv: Any) -> SplitPlan:
+    assert study.sample.time is not None
+    if method not in ("auto", "forward", "holdout") or (method == "holdout" and cv is not None):
+        raise RiskminError(
+            f"With {setting('horizon')} the splits go forward in time, and it sets their length: use "
+            f"{setting('method', 'forward')}, or {setting('method', 'holdout')} without a test share."
+        )
+    count = None if cv is None else check_count(f"With {setting('horizon')}, cv (the splits)", cv, 1)
+    rows = study.rows
+    pairs = horizon_splits(study.sample.time[rows], horizon, 1 if method == "holdout" else count)
+    splits = [Split((rows[test],), rows[train]) for train, test in pairs]
+    return SplitPlan("holdout" if method == "holdout" else "forward", splits)
 
 
 def _generator(random_state: Any) -> np.random.Generator:
@@ -115,7 +144,7 @@ def _generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-def _nested_plan(study: Study, rounds: list[list[Array]]) -> Plan:
+def _nested_plan(study: Study, rounds: list[list[Array]]) -> SplitPlan:
     units = study.sample.units
     if len(rounds[0]) < 3 or any(np.ptp(units[fold]) == 0 for folds in rounds for fold in folds):
         raise RiskminError("'bates' needs three folds or more, each with at least two rows or groups.")
@@ -123,10 +152,10 @@ def _nested_plan(study: Study, rounds: list[list[Array]]) -> Plan:
     splits = [
         Split(tests) for folds in rounds for size in (1, 2) for tests in itertools.combinations(folds, size)
     ]
-    return Plan("bates", splits, len(rounds[0]))
+    return SplitPlan("bates", splits, len(rounds[0]))
 
 
-def _given_plan(study: Study, method: str, cv: Any) -> Plan:
+def _given_plan(study: Study, method: str, cv: Any) -> SplitPlan:
     sample = study.sample
     pairs = read_splits(cv, sample.X, sample.y, sample.groups if uses_groups(cv) else None)
     splits = [_checked_split(study, *pair) for pair in pairs]
@@ -145,7 +174,7 @@ def _given_plan(study: Study, method: str, cv: Any) -> Plan:
             "take several: leave method at 'auto'."
         )
     if method != "bates":
-        return Plan(method, splits)
+        return SplitPlan(method, splits)
     rows = study.rows
     folds = int(np.searchsorted(np.cumsum([len(test) for test in tests]), len(rows))) + 1
     rounds = [tests[start : start + folds] for start in range(0, len(tests), folds)]
@@ -155,8 +184,9 @@ def _given_plan(study: Study, method: str, cv: Any) -> Plan:
 
 
 def _checked_split(study: Study, train: Array, test: Array) -> Split:
-    used = study.sample.frequencies > 0
-    train, test = train[used[train]], test[used[test]]
+    used = study.sample.weights > 0
+    train = train[used[train]]
+    test = test[used[test]]
     if not len(train) or np.isin(test, train, kind="table").any():
         raise RiskminError(
             "Each split in cv needs training rows with weight, and none of them in its test set."
@@ -164,7 +194,7 @@ def _checked_split(study: Study, train: Array, test: Array) -> Split:
     return Split((test,), train)
 
 
-def places_in_time(study: Study, plan: Plan) -> Array | None:
+def places_in_time(study: Study, plan: SplitPlan) -> Array | None:
     """Return each row's place in time: by its time, or by position if all splits train on earlier rows."""
     if study.sample.time is not None:
         return np.argsort(np.argsort(study.sample.time, kind="stable"))

@@ -8,14 +8,15 @@ import numpy as np
 from sklearn import get_config
 from sklearn.utils import get_tags
 
-from riskmin._targets import read_survival
 from riskmin._types import Array
-from riskmin.assessment.models import is_for_classes, is_for_survival, layers
+from riskmin.assessment.models import is_for_classes, is_for_survival
 from riskmin.assessment.sample import Sample, encode, numbers
-from riskmin.decisions.costs import read_costs
+from riskmin.data.targets import read_survival
 from riskmin.errors import RiskminError, setting
+from riskmin.estimators.unwrapping import layers
 from riskmin.estimators.validation import class_factors
-from riskmin.losses import LOSSES
+from riskmin.losses import Squared, peek_at_loss
+from riskmin.model.costs import read_costs
 from riskmin.selection.concordance import with_strata
 from riskmin.selection.metrics import Metric, check_metric
 
@@ -48,7 +49,7 @@ class Study:
     @property
     def rows(self) -> Array:
         """Return the positions of the rows that take part."""
-        return np.flatnonzero(self.sample.frequencies)
+        return np.flatnonzero(self.sample.weights)
 
 
 def make_study(
@@ -59,7 +60,8 @@ def make_study(
     positive: Any = None,
 ) -> Study:
     """Check that estimators, target and metric suit each other. A fitted model brings `known_classes`."""
-    weights, notes = sample.frequencies, list[str]()
+    weights = sample.weights
+    notes = list[str]()
     used = weights > 0
     if are_for_classes(estimators):
         classes, truth = _classes(sample.y, used, known_classes)
@@ -67,10 +69,12 @@ def make_study(
         if class_weight is not None:
             weights = weights * _class_factors(class_weight, classes, truth, weights)[truth]
     elif is_for_survival(estimators[0]):
-        classes, truth = None, with_strata(read_survival(sample.y, len(sample.y)), sample.strata)
+        classes = None
+        truth = with_strata(read_survival(sample.y, len(sample.y)), sample.strata)
         metric = "concordance" if metric is None else metric
     else:
-        classes, truth = None, numbers("For a regressor, y", sample.y)
+        classes = None
+        truth = numbers("For a regressor, y", sample.y)
         if not np.isfinite(truth[used]).all():
             raise RiskminError("y has missing or infinite values: drop those rows.")
     if sample.strata is not None and not is_for_survival(estimators[0]):
@@ -119,7 +123,8 @@ def _interest(estimators: Sequence[Any], classes: Array | None, positive: Any) -
     prices = [read_costs(each, classes) for each in given if each is not None]
     if prices and not np.array_equal(prices[0], prices[-1]):
         raise RiskminError("The two models have different costs: give them the same, or give only one any.")
-    costs, labels = next(iter(prices), None), classes.tolist()
+    costs = next(iter(prices), None)
+    labels = classes.tolist()
     if positive is not None:
         if positive not in labels:
             raise RiskminError(f"{setting('positive')} is {positive!r}, but the classes are {labels[:20]}.")
@@ -190,9 +195,7 @@ def _check_metric(metric: str | Metric, estimators: Sequence[Any], classes: Arra
 def _estimates_its_loss(model: Any) -> bool:
     """A loss with an estimated parameter has another scale in every split."""
     loss = getattr(layers(model)[-1], "loss", None)
-    return bool(
-        getattr(LOSSES[loss]() if isinstance(loss, str) and loss in LOSSES else loss, "_unknown", None)
-    )
+    return bool(getattr(peek_at_loss(loss), "_unknown", None))
 
 
 def settle_metric(metric: str | Metric | None, models: Sequence[Any]) -> tuple[str | Metric, Any]:
@@ -205,7 +208,7 @@ def settle_metric(metric: str | Metric | None, models: Sequence[Any]) -> tuple[s
         if first != last:
             raise RiskminError("The two models have different losses: compare them on another metric.")
         return "loss", first
-    return ("loss", first) if shared and getattr(first, "name", None) != "squared" else ("mse", None)
+    return ("loss", first) if shared and not isinstance(first, Squared) else ("mse", None)
 
 
 def common_metric(settled: Sequence[tuple[str | Metric, Any]]) -> str | Metric:

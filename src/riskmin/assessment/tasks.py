@@ -4,28 +4,32 @@ A task is a function of (study, split) alone, so it can run in any thread or pro
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.dummy import DummyClassifier
 
 from riskmin._progress import progress_bar
 from riskmin._threads import parallel_map, thread_budget
 from riskmin._types import Array
-from riskmin.assessment.models import fit_arguments, fresh_clone, layers
-from riskmin.assessment.sample import take
-from riskmin.assessment.scores import Answers, Scores, score
+from riskmin.assessment.models import fit_arguments, fresh_clone
+from riskmin.assessment.scores import EstimatorAnswers, Scores, score
 from riskmin.assessment.splits import Split
 from riskmin.assessment.study import Study, settle_metric
 from riskmin.cluster.spread import dask_client, spread
+from riskmin.data.notes import Note
+from riskmin.data.rows import take
 from riskmin.errors import RiskminError, SeparationError, TableWarning
+from riskmin.estimators.erm import ERMRegressor
+from riskmin.estimators.unwrapping import layers
+from riskmin.hypotheses.trees import Trees
 from riskmin.selection.metrics import Metric
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SplitOutcome:
     """The scores of each test set of a split, and what is worth knowing about its fits."""
 
     scores: list[Scores]
@@ -36,15 +40,21 @@ class Outcome:
     stopped: bool = False
     alarms: tuple[str, ...] = ()  # What an encoder warned of.
     others: tuple[list[Scores], ...] = ()  # The same as `scores`, for each further metric.
+    seen: tuple[Scores, ...] = ()  # Those of some training rows, in every metric.
+
+    def of_metric(self, place: int) -> "SplitOutcome":
+        """Return the outcome in one of the metrics alone."""
+        seen = (self.seen[place],) if self.seen else ()
+        return replace(self, scores=[self.scores, *self.others][place], others=(), seen=seen)
 
 
-def run_splits(study: Study, splits: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
+def run_splits(study: Study, splits: list[Split], n_jobs: int | None, progress: bool) -> list[SplitOutcome]:
     """Return the outcome of each split. A single split leaves the threads to the estimator."""
     with progress_bar("Assessing", len(splits), progress) as advance, warnings.catch_warnings():
         # In a split, unseen categories and new gaps are expected, and their cost is in the estimate.
         warnings.simplefilter("ignore", TableWarning)
 
-        def task(split: Split) -> Outcome:
+        def task(split: Split) -> SplitOutcome:
             outcome = run_split(study, split)
             advance(1)
             return outcome
@@ -57,21 +67,23 @@ def run_splits(study: Study, splits: list[Split], n_jobs: int | None, progress: 
             return parallel_map(task, splits)
 
 
-def run_split(study: Study, split: Split) -> Outcome:
+def run_split(study: Study, split: Split) -> SplitOutcome:
     """Fit every estimator of the study from scratch, tuning and scaling included, and score it."""
     train = split.training_rows(study)
     with config_context(**study.config):
         models = [_fit(study, which, train) for which in range(len(study.estimators))]
         metric, loss = settle_metric(study.metric, models)
-        scores = []
-        for test in split.tests:
+
+        def scores_of(rows: Array) -> list[Scores]:
+            offset = study.sample.offset_of(rows)
             answers = [
-                Answers(
-                    model, _features(study, which, test, train), study.classes, study.sample.offset_of(test)
-                )
+                EstimatorAnswers(model, _features(study, which, rows, train), study.classes, offset)
                 for which, model in enumerate(models)
             ]
-            scores.append(score_all(study, answers, metric, test))
+            return score_all(study, answers, metric, rows)
+
+        scores = [scores_of(test) for test in split.tests]
+        seen = () if split.seen is None else tuple(scores_of(split.seen))
     unseen: list[int] = []
     if study.classes is not None:
         trained = np.bincount(study.truth[train], minlength=len(study.classes))
@@ -79,16 +91,20 @@ def run_split(study: Study, split: Split) -> Outcome:
     certificates = [getattr(layers(model)[-1], "certificate_", None) for model in models]
     stopped = any(getattr(certificate, "status", None) == "stopped" for certificate in certificates)
     steps = [step for model in models for _, step in getattr(model, "steps", [("", model)])]
-    alarms = tuple(
-        note for step in steps for note in getattr(step, "notes_", ()) if note.startswith("Warning")
-    )
+    alarms = tuple(note for step in steps for note in getattr(step, "notes_", ()) if Note.of(note).is_warning)
     first, *others = map(list, zip(*scores, strict=True))
-    return Outcome(first, metric, loss, len(train), tuple(unseen), stopped, alarms, tuple(others))
+    return SplitOutcome(first, metric, loss, len(train), tuple(unseen), stopped, alarms, tuple(others), seen)
 
 
-def score_all(study: Study, answers: list[Answers], metric: str | Metric, rows: Array) -> list[Scores]:
+def score_all(
+    study: Study, answers: list[EstimatorAnswers], metric: str | Metric, rows: Array
+) -> list[Scores]:
     """Score some rows by `metric`, and by each of the study's others."""
-    y, weights = study.truth[rows], study.weights[rows]
+    y = study.truth[rows]
+    weights = study.weights[rows]
+    if study.sample.by is not None and all(each.offers_proba for each in answers):
+        for each in answers:  # The scores then keep them, for the calibration of each subgroup.
+            each.proba()
     return [score(answers, each, rows, y, weights, study.interest) for each in (metric, *study.others)]
 
 
@@ -104,23 +120,23 @@ def _features(study: Study, which: int, rows: Array, train: Array) -> Any:
 
 def _fit(study: Study, which: int, train: Array) -> Any:
     sample = study.sample
-    X, y = _features(study, which, train, train), sample.y[train]
+    X = _features(study, which, train, train)
+    y = sample.y[train]
     y = y if sample.ordered is None else take(sample.ordered, train)
     if study.classes is not None and np.ptp(study.truth[train]) == 0:
         return DummyClassifier().fit(X, y)  # Most classifiers refuse one class, and all would predict it.
     model = fresh_clone(study.estimators[which])
     learner = layers(model)[-1]
-    if hasattr(learner, "time") and np.ptp(study.truth[train]) == 0:
-        return DummyRegressor().fit(X, y)  # An automatic model refuses a constant target.
+    if hasattr(learner, "time") and study.truth.ndim == 1 and np.ptp(study.truth[train]) == 0:
+        # An automatic model refuses a constant target. A tree takes the same tables, losses and offsets.
+        model = learner = ERMRegressor(learner.loss, Trees(count=1))
     for argument in ("class_weight", "costs"):  # A class that this split lacks would be refused.
         if isinstance(given := getattr(learner, argument, None), dict):
             present = set(sample.y[train].tolist())
             learner.set_params(**{argument: {label: given[label] for label in given if label in present}})
-    own = (
-        None if each is None else each[train]
-        for each in (sample.weights, sample.groups, sample.offset, sample.time, sample.strata)
-    )
-    arguments = fit_arguments(model, y, *own)
+    own = sample.observed.take(train)
+    weights = own.weights if sample.weighted else None
+    arguments = fit_arguments(model, y, weights, own.groups, own.offset, own.time, own.strata)
     try:
         model.fit(X, y, **arguments)
     except SeparationError as error:

@@ -1,1 +1,1 @@
-"""The automatic workflow: from a table to a tuned model and its error on new data."""
+"""The default model: members that learn on shared folds, and the weights that blend them."""

@@ -1,205 +1,123 @@
-"""The automatic models: a raw table in, calibrated predictions out."""
+"""The automatic models of numbers and of classes: a raw table in, calibrated predictions out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self, cast
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
 
-from riskmin._observed import read_observed
-from riskmin._threads import thread_budget
 from riskmin._types import Array
-from riskmin.auto.plan import Outcome, fit_blend
-from riskmin.auto.rows import FOLDS, Rows
-from riskmin.decisions import Ranges, Unseen, read_costs
-from riskmin.errors import RiskminError
-from riskmin.estimators.answering import Answering
-from riskmin.estimators.validation import _classes
-from riskmin.losses import Logistic, Squared
+from riskmin.auto.base import Automatic
+from riskmin.auto.heads import class_head, mean_head
+from riskmin.auto.job import FOLDS, Job
+from riskmin.data.alignment import check_orders
+from riskmin.data.given import GivenRows
+from riskmin.data.observed import Data, Observed
+from riskmin.errors import RiskminError, setting
+from riskmin.estimators.partitioned import lazy_on_partitions
+from riskmin.estimators.validation import find_classes, with_order
+from riskmin.hypotheses import Linear
+from riskmin.losses import Squared, peek_at_loss
+from riskmin.model import Function, Head
+from riskmin.model.costs import read_costs
 from riskmin.selection.notes import rare_class_notes
-from riskmin.selection.observations import ranks
-from riskmin.selection.sampling import typical_rows
-from riskmin.tables.coder import ColumnCoder
-from riskmin.tables.coding import Coded
-from riskmin.tables.records import as_frame, has_names
-from riskmin.tables.times import read_times
+from riskmin.selection.task import Task, choose_task
+from riskmin.tables.coding import Coding
+from riskmin.tables.missing import TARGET
+from riskmin.tables.strays import fences
+from riskmin.tables.trends import time_features
+from riskmin.tables.words import count
+
+
+def _stray_target_notes(y: Array) -> list[str]:
+    least, most = fences(y)
+    if not len(strays := y[(y < least) | (y > most)]):
+        return []
+    return [
+        f"The target has {count(len(strays), 'value')} far from all others, such as {strays[0]:g}, and a "
+        f"mean follows every value. Correct any that is an error, or predict the median with "
+        f"{setting('loss', 'absolute')}."
+    ]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Auto(Answering, BaseEstimator):
-    columns: Sequence[str] | None = None
-    categorical: Sequence[str] | None = None
-    time: str | None = None
-    n_jobs: int | None = None
-    random_state: Any = 0
-    progress: bool = False
+class _WithLoss(Automatic):
+    loss: Any = "auto"
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
-        """Fit the encoder, and return the rows of positive weight."""
-        frame = as_frame(X)
-        if frame.is_empty():
-            raise RiskminError("The table is empty: give at least one row and one column.")
-        observed = read_observed(X, len(frame), y, sample_weight, labels=is_classifier(self), groups=groups)
-        kept = np.flatnonzero(observed.weights)
-        frame, observed = frame[kept] if len(kept) < len(frame) else frame, observed.take(kept)
-        y, weights = observed.y, observed.weights
-        if is_classifier(self):
-            self.classes_, targets = _classes(y)
-        elif not np.ptp(targets := y):
-            raise RiskminError(
-                f"The target is constant, {y[0]:g} in all rows (n_samples={len(y)}), "
-                "so there is nothing to learn: give rows whose targets differ."
-            )
-        self.encoder_ = ColumnCoder(columns=self.columns, categorical=self.categorical, time=self.time)
-        coded = self.encoder_.fit_transform(frame if has_names(X) else np.asarray(X)[kept], y, weights)
-        self.n_features_in_ = self.encoder_.n_features_in_
-        if has_names(X):
-            self.feature_names_in_ = self.encoder_.feature_names_in_
-        groups = None if observed.groups is None else ranks(observed.groups).astype(float)
-        return Rows(
-            coded.values,
-            coded.text,
-            targets,
-            weights,
-            groups,
-            None if self.time is None else read_times(frame, self.time),
-        )
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Read the table, test the candidates on held-out rows, and fit their blend to all rows.
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, offset: Any = None
+    ) -> Self:
+        """Read the table, test the members on held-out rows, and fit their blend to all rows.
 
         Parameters
         ----------
-        X : pandas or Polars frame, array, dict of columns or list of dicts
-            Numbers, categories, dates and sentences, with or without gaps.
+        X : pandas, Polars or Dask frame, array, dict of columns or list of dicts
+            Numbers, categories, dates and sentences, with or without gaps. Those of Dask stay on its workers.
         y : array
         sample_weight : array, optional
             A weight of k means k copies of the row.
         groups : array, optional
             The model is tuned for rows of new groups.
+        offset : array, optional
+            Added to each row's score, such as the log of its exposure. The model then needs one to predict.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        with thread_budget(self.n_jobs):
-            rows = self._read(X, y, sample_weight, groups)
-            notes, classes = list(self.encoder_.notes_), getattr(self, "classes_", np.zeros(0))
-            if len(classes):
-                notes += rare_class_notes(classes[np.bincount(rows.y) < FOLDS])
-                self._costs = None if self.costs is None else read_costs(self.costs, classes)
-            seed = int(check_random_state(self.random_state).randint(2**31))
-            outcome = fit_blend(rows, self.encoder_, len(classes), seed, self.progress, notes)
-            self._remember(rows, outcome)
-        self.loss_ = Logistic() if len(classes) else Squared()
-        self.hypothesis_, self.penalty_ = outcome.hypothesis, outcome.penalty
-        self.alpha_, self.certificate_, self.notes_ = outcome.alpha, outcome.certificate, notes
-        self.predictor_ = outcome.blend
-        if not outcome.blend.kernels:
-            intercepts = self._line()[2]
-            self.intercept_ = intercepts if len(classes) else float(intercepts[0])
-        return self
+        return self._fit(GivenRows(X, y, sample_weight, groups, offset))
 
-    def _remember(self, rows: Rows, outcome: Outcome) -> None:
-        """Keep what `explain` compares a row with, and what the held-out errors say about ranges."""
-        line, held = outcome.blend.linear, outcome.held
-        columns = line.as_columns(rows.coded, self.encoder_.text_slices().values())
-        if outcome.blend.kernels:
-            self._typical_rows = columns[typical_rows(rows.weights)]
-        else:
-            self._term_means = rows.weights @ line.terms(columns) / rows.weights.sum()
-        if not is_classifier(self):
-            order = np.arange(len(held.y)) if held.times is None else np.argsort(held.times, kind="stable")
-            scores, ordered = outcome.held_scores.ravel()[order], held.take(order)
-            unseen = Unseen(order, scores, ordered.y, ordered.weights, ordered.groups, held.times is not None)
-            self._ranges = Ranges.learn(held.values, unseen)
-
-    def _rows(self, X: Any) -> Coded:
-        check_is_fitted(self)
-        return X if isinstance(X, Coded) else cast(Coded, self.encoder_.transform(X))
-
-    def _line(self) -> tuple[list[str], Array, Array, Array]:
-        """Return the linear model's names, coefficients and intercepts in the caller's units, and spreads."""
-        encoder, line = self.encoder_, self.predictor_.linear
-        features, columns = line.features, encoder.get_feature_names_out()
-        names = [*columns[features.levels == 0], *(f"{name} (missing)" for name in columns[features.gapped])]
-        names += [label for place in np.flatnonzero(features.levels) for label in encoder.labels(int(place))]
-        names += [
-            f"{part.reading.name}: {gram!r}" for part in encoder._texts() for gram in part.words + part.pieces
-        ]
-        coefficients, numbers = line.coefficients.copy(), len(features.means)
-        coefficients[:numbers] /= features.spreads[:, None]
-        return (
-            names,
-            coefficients,
-            line.intercepts - features.means @ coefficients[:numbers],
-            line.coefficients,
-        )
-
-    def coef_table(self) -> dict[str, Array]:
-        """List the coefficients by name, where a linear model did as well as the kernels.
-
-        Returns
-        -------
-        dict of arrays
-            The columns `name`, `coefficient` (in the caller's units) and `standardized` (for a change of
-            one standard deviation in a number, or from 0 to 1 in an indicator), and
-            `output` beyond two classes.
-        """
-        check_is_fitted(self)
-        if self.predictor_.kernels:
-            raise RiskminError(
-                "The kernels predict better than a linear model here, and have no coefficient for each "
-                "column: use riskmin.explain, or fit ERMRegressorCV or ERMClassifierCV."
-            )
-        names, coefficients, _, standardized = self._line()
-        table = {
-            "name": np.tile(np.array(names, dtype=object), coefficients.shape[1]),
-            "coefficient": coefficients.T.flatten(),
-            "standardized": standardized.T.flatten(),
-        }
-        if coefficients.shape[1] > 1:
-            table["output"] = np.repeat(self.classes_.astype(str).astype(object), len(names))
-        return table
+    def _observed(self, given: GivenRows, rows: int, may_be_zero: bool = False) -> Observed:
+        labels = isinstance(self, ClassifierMixin)
+        return given.checked(rows, labels=labels, may_be_zero=may_be_zero)
 
 
-class AutoRegressor(RegressorMixin, _Auto):
+class AutoRegressor(RegressorMixin, _WithLoss):
     """The default model for a target of numbers: what `riskmin fit` does without flags for the model.
 
-    It blends a ridge with ridges on two `Adaptive` kernels, fitted to the target and to its logarithm, and
-    keeps the linear model alone where that does as well.
+    It blends a linear model, an additive one, learned kernels and boosted trees under the loss, and keeps one
+    of the first two alone where that does as well. Its predictions stay near the range of the targets.
 
     Parameters
     ----------
+    loss : str or Loss
+        Any that `ERMRegressor` takes. "auto" is the squared loss.
+    members : list of str, optional
+        Those of "linear", "additive", "kernels" and "trees" that it may use. By default all.
+    monotone : dict, optional
+        1 for each column in which the prediction may never fall, and -1 for never rise. The kernels are then
+        left out.
     columns : list of str, optional
         The columns to use. By default all but identifiers and constants.
     categorical : list of str, optional
         Columns of numbers that are to be read as categories.
     time : str, optional
-        The column that orders the rows. The candidates are then tested on later rows than they learned from.
+        The column that orders the rows. The members are then tested on later rows than they learned from.
+    missing : code, list of codes, or dict of those by column, optional
+        What stands for a missing value, such as -999. Rows with such a target, called "y", are left out. A
+        target with a number that looks like a code is refused until it is named here, or until "none" says
+        that it is real.
     n_jobs : int, optional
         Threads, by default one a core. The result does not depend on it.
     random_state : int
+        Seeds the folds and the samples.
     progress : bool
         Show a bar if standard error is a terminal.
+    worker_rows : int, optional
+        For a Dask X, the rows that one task holds. By default as many as suit a worker of 2 GB.
 
     Attributes
     ----------
+    members_ : dict
+        By name, each member that was tried, with its `weight`, `held_out_loss` and `certificate`.
+    assessment_ : Assessment
+        The error on new data, from the folds that the model was built on.
     certificate_ : Certificate
-        The least convincing one of the convex fits in the blend. It assumes the learned kernels.
+        The least convincing one of the convex fits in the blend. Its `assumes` says what it does not cover.
     notes_ : list of str
         What you should know about the table and the fit.
     hypothesis_, loss_, penalty_, alpha_
-        Those of the first convex fit. If `hypothesis_.name` is "linear", see `coef_table` and `intercept_`.
+        Those of one member. If `hypothesis_.name` is "linear", see `coef_table` and `intercept_`.
+    worker_rows_, n_shards_ : int
+        After a fit on a Dask X, the rows that one task could hold, and the number of such shards.
+    model_ : Model
+        The fit as plain data.
     encoder_
         Reads new rows as it read the training table.
 
@@ -207,55 +125,142 @@ class AutoRegressor(RegressorMixin, _Auto):
     --------
     >>> rows = [{"size": size, "town": town} for size in range(30) for town in ("Bern", "Chur")]
     >>> prices = [3 * row["size"] + 10 * (row["town"] == "Bern") for row in rows]
-    >>> AutoRegressor().fit(rows, prices).predict({"size": 40, "town": "Bern"}).round()
-    array([130.])
+    >>> AutoRegressor().fit(rows, prices).predict({"size": 32, "town": "Bern"}).round()
+    array([106.])
     """
 
-    def predict(self, X: Any) -> Array:
-        """Return the expected target of each row of a frame, a dict or a list of dicts."""
-        return self._answers(X).label()
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = getattr(peek_at_loss(self.loss), "_positive_only", False)
+        return tags
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+    def _check_partition(self, block: GivenRows) -> None:
+        codes, observed = self._checked(block)
+        rows = np.flatnonzero((observed.weights > 0) & ~codes.gaps(TARGET, observed.y))
+        choose_task(self.loss, Linear(), None, None).loss._check_targets(observed.y[rows], rows)
+
+    def _task(self, data: Data, y: Any, notes: list[str]) -> tuple[Data, Task]:
+        task = choose_task(self.loss, Linear(), None, None)
+        task.loss._check_targets(data.y, data.positions)
+        if data.offset is None and not np.ptp(data.y):
+            raise RiskminError(
+                f"The target is constant, {data.y[0]:g} in all rows (n_samples={len(data.y)}), "
+                "so there is nothing to learn: give rows whose targets differ."
+            )
+        if data.offset is not None and task.loss._of_residuals and not np.ptp(data.y - data.offset):
+            raise RiskminError(
+                f"The target is the offset plus {data.y[0] - data.offset[0]:g} in all rows, so there is "
+                f"nothing to learn: check {setting('offset')}."
+            )
+        if isinstance(task.loss, Squared):
+            notes += _stray_target_notes(data.y)
+        return data, task
+
+    def _head(self, job: Job, coding: Coding, function: Function, scores: Array, y: Any) -> Head:
+        return mean_head(job, function, scores, time_features(coding, self.time))
+
+    @lazy_on_partitions
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """Return the prediction for each row of a frame, a dict or a list of dicts: by default its mean."""
+        return self._answers(X, offset).label()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return R²."""
+        from sklearn.metrics import r2_score
+
+        check_orders(X=X, y=y, sample_weight=sample_weight)
+        predicted = np.asarray(self.predict(X, offset=offset))
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    @lazy_on_partitions
+    def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Array:
         """Return a (low, high) row for each row of X, which holds its target with the probability `level`.
 
         The ranges are conformal, from the errors on held-out rows, and wider where those are larger.
         """
-        return self._interval(rows := self._rows(X), self._answers(rows).label(), level)
+        return self._interval(X, level, offset)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoClassifier(ClassifierMixin, _Auto):
-    """The default model for classes, with calibrated probabilities.
-
-    It blends a logit with ridges on two `Adaptive` kernels, and keeps the linear model alone where that does
-    as well. The parameters and attributes are those of `AutoRegressor`.
+class AutoClassifier(ClassifierMixin, _WithLoss):
+    """The default model for classes, with calibrated probabilities. Its attributes are `AutoRegressor`'s.
 
     Parameters
     ----------
+    loss : str or Loss
+        Any that `ERMClassifier` takes, "ordinal" included. "auto" is the logistic loss.
     costs : dict, optional
         The cost of missing a row of each class, which is 1 where none is given.
+    members : list of str, optional
+        Those of "linear", "additive", "kernels" and "trees" that it may use. By default all.
+    monotone : dict, optional
+        1 for each column in which the chance of the second class, or of a higher one, may never fall, and -1
+        for never rise. The kernels are then left out.
+    columns : list of str, optional
+        The columns to use. By default all but identifiers and constants.
+    categorical : list of str, optional
+        Columns of numbers that are to be read as categories.
+    time : str, optional
+        The column that orders the rows. The members are then tested on later rows than they learned from.
+    missing : code, list of codes, or dict of those by column, optional
+        What stands for a missing value, such as -999. The target is called "y".
+    n_jobs : int, optional
+        Threads, by default one a core. The result does not depend on it.
+    random_state : int
+        Seeds the folds and the samples.
+    progress : bool
+        Show a bar if standard error is a terminal.
+    worker_rows : int, optional
+        For a Dask X, the rows that one task holds. By default as many as suit a worker of 2 GB.
 
     Examples
     --------
     >>> from sklearn.datasets import make_circles
     >>> model = AutoClassifier().fit(*make_circles(noise=0.05, random_state=0))
-    >>> model.hypothesis_.name, model.predict([[0, 0.75], [0, 1.05]]).tolist()
-    ('adaptive', [1, 0])
+    >>> model.predict([[0, 0.75], [0, 1.05]]).tolist()
+    [1, 0]
     """
 
     _scores_once = True  # `assess` may take labels, scores and probabilities from one call of `_answers`.
 
     costs: Any = None
 
-    def predict(self, X: Any) -> Array:
+    def _check_partition(self, block: GivenRows) -> Array:
+        return self._checked(block)[1].y
+
+    def _task(self, data: Data, y: Any, notes: list[str]) -> tuple[Data, Task]:
+        classes, positions = find_classes(data.y)
+        data = with_order(replace(data, y=positions, classes=classes), y, self.loss)
+        task = choose_task(self.loss, Linear(), None, classes).for_rows(data)
+        if self.costs is not None:
+            read_costs(self.costs, classes)  # A mistake in them should not cost a fit.
+        notes += rare_class_notes(classes[np.bincount(positions) < FOLDS])
+        return data, task
+
+    def _head(self, job: Job, coding: Coding, function: Function, scores: Array, y: Any) -> Head:
+        assert job.data.classes is not None
+        costs = None if self.costs is None else read_costs(self.costs, job.data.classes)
+        return class_head(job, function, scores, costs)
+
+    @lazy_on_partitions
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Return each row's likeliest class or, given `costs`, the one of least expected cost."""
-        positions = self._answers(X).label()
-        return np.asarray(self.classes_[positions])
+        return self._answers(X, offset).prediction()
 
-    def predict_proba(self, X: Any) -> Array:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return the share of rows whose class is predicted."""
+        from sklearn.metrics import accuracy_score
+
+        check_orders(X=X, y=y, sample_weight=sample_weight)
+        predicted = np.asarray(self.predict(X, offset=offset))
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    @lazy_on_partitions
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """Return each class's probability."""
-        return self._answers(X).proba()
+        return self._answers(X, offset).proba()
 
-    def decision_function(self, X: Any) -> Array:
+    @lazy_on_partitions
+    def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """Return the log-odds of `classes_[1]`, or beyond two classes the scores whose softmax is taken."""
-        return self._answers(X).score()
+        return self._answers(X, offset).score()

@@ -1,11 +1,11 @@
 """The `riskmin` command. Only Typer loads before a sub-command runs, so that `--help` is instant."""
 
-import atexit
-import gc
 import os
 import sys
 from collections.abc import Sequence
 
+from riskmin._terminal import printable
+from riskmin.cli.startup import prepare_process
 from riskmin.cli.wording import flag
 from riskmin.errors import RiskminError, settings_spelled
 
@@ -14,9 +14,8 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status: 0, 2 for bad input, or 1 for anything else."""
-    if arguments is None:  # In a process of our own: collecting while libraries load frees nothing.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+    if arguments is None:
+        prepare_process()
     from riskmin.cli.commands import app
 
     for stream in (sys.stdout, sys.stderr):
@@ -41,5 +40,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"Error: {message}", file=sys.stderr)
+    print(printable(f"Error: {message}"), file=sys.stderr)
     return status

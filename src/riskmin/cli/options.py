@@ -29,7 +29,11 @@ Interval = Annotated[
     float | None,
     _flag("--interval", "LEVEL", "Add a range, low to high, such as 0.9 for 90% of the targets."),
 ]
-Explain = Annotated[int | None, _flag("--explain", "N", "Add each row's N largest contributions, by column.")]
+Explain = Annotated[int | None, _flag("--explain", "N", "Add each row's N strongest reasons, by column.")]
+ReasonsOut = Annotated[str | None, _flag("--out", "FILE", "Write each row's reason, as CSV, TSV or Parquet.")]
+Strict = Annotated[
+    bool, _switch("--strict", "Exit with 3 if a column has drifted or too many rows are unusual.")
+]
 ExportOut = Annotated[str, _flag("--out", "FILE", "A name that ends in .onnx or .sql.")]
 
 # Lists, so that a second --loss or --penalty is refused instead of replacing the first.
@@ -48,9 +52,26 @@ Hypothesis = Annotated[
     _flag(
         "--hypothesis",
         "NAME",
-        "linear, rbf, poly, laplacian, adaptive, spline, nystroem or precomputed, as in rbf:gamma=0.1. "
-        "Repeat to compare. With no flag for the model, fit uses the automatic one.",
+        "linear, rbf, poly, laplacian, adaptive, spline, trees, nystroem or precomputed, as in "
+        "rbf:gamma=0.1. Repeat to compare.",
     ),
+]
+Members = Annotated[
+    list[str] | None,
+    _flag("--members", "NAMES", "What the automatic model may blend: linear, additive, kernels, trees."),
+]
+Monotone = Annotated[
+    list[str] | None,
+    _flag(
+        "--monotone",
+        "COLUMN=SIGN",
+        "1 if the prediction may never fall in it, -1 if never rise. Repeat for more.",
+    ),
+]
+By = Annotated[str | None, _flag("--by", "COLUMN", "Add the error and the calibration for each value here.")]
+Horizon = Annotated[
+    str | None,
+    _flag("--horizon", "SPAN", "With --time: how far ahead to predict, in its units or as 12h, 7d or 4w."),
 ]
 Penalty = Annotated[
     list[str] | None,
@@ -97,7 +118,12 @@ Positive = Annotated[str | None, _flag("--positive", "LABEL", "The class that re
 Probability = Annotated[bool, _switch("--probability", "Calibrate probabilities, under any loss.")]
 Rule = Annotated[str | None, _flag("--rule", "RULE", "min (default), or 1se for a simpler model.")]
 Assess = Annotated[
-    str, _flag("--assess", "METHOD", "auto (default), holdout, corrected-t, kfold, bates, forward or none.")
+    str,
+    _flag(
+        "--assess",
+        "METHOD",
+        "auto (default) or none. holdout, corrected-t, kfold, bates and forward repeat the whole fit.",
+    ),
 ]
 MaxTime = Annotated[float | None, _flag("--max-time", "SECONDS", "Stop each fit after this long.")]
 Seed = Annotated[int, _flag("--seed", "N", "Seeds every split. Default: 0.")]
@@ -108,8 +134,20 @@ Scheduler = Annotated[
         "--scheduler", "ADDRESS", "Work on a Dask cluster, or on local. DATA may then be a Parquet folder."
     ),
 ]
-Covariance = Annotated[str | None, _flag("--cov", "KIND", "observed, expected, HC0 to HC3, HAC or cluster.")]
-Formula = Annotated[str | None, _flag("--formula", "TEXT", "Such as 'log(y) ~ a * b | firm + year'.")]
+WorkerRows = Annotated[
+    int | None,
+    _flag("--worker-rows", "N", "The rows of a folder that one task holds. Default: as many as suit 2 GB."),
+]
+Covariance = Annotated[
+    str | None, _flag("--cov", "KIND", "auto, observed, expected, HC0 to HC3, HAC, cluster or CR2.")
+]
+WeightKind = Annotated[str | None, _flag("--weight-kind", "KIND", "frequency, sampling or precision.")]
+Formula = Annotated[
+    str | None,
+    _flag(
+        "--formula", "TEXT", "Such as 'log(y) ~ a * b | firm + year', or with instruments 'y ~ a | x ~ z'."
+    ),
+]
 Clusters = Annotated[
     list[str] | None, _flag("--groups", "COLUMN", "Cluster the errors by this. Repeat for two ways.")
 ]
@@ -119,11 +157,38 @@ Of = Annotated[
     _flag("--of", "COLUMN", "Give the partial effect of these, with all others as controls."),
 ]
 Learner = Annotated[str | None, _flag("--learner", "NAME", "For --of: lasso (default) or auto.")]
-Test = Annotated[str | None, _flag("--test", "TEXT", "Test linear restrictions, such as 'a = b, c = 0'.")]
+Test = Annotated[str | None, _flag("--test", "TEXT", "Test a term, or restrictions such as 'a = b, c = 0'.")]
 Format = Annotated[
     str | None, _flag("--format", "NAME", "A table to publish: text, markdown, html or latex.")
 ]
+At = Annotated[
+    list[str] | None,
+    _flag(
+        "--at", "NAME=VALUES", "Add the mean prediction at age=30,50 or at mean; with --margins, the effects."
+    ),
+]
+Against = Annotated[str | None, _flag("--against", "FORMULA", "Test against this smaller model.")]
+Predict = Annotated[str | None, _flag("--predict", "FILE", "Write these rows' means and intervals to --out.")]
+Diagnostics = Annotated[
+    str | None, _flag("--diagnostics", "FILE", "Write each row's residuals and leverage.")
+]
+Plot = Annotated[str | None, _flag("--plot", "FILE", "Draw the coefficients, as .png, .pdf or .svg.")]
+Along = Annotated[str | None, _flag("--along", "COLUMN", "Draw them along its levels, as an event study.")]
+Exponentiate = Annotated[bool, _switch("--exponentiate", "Show odds, rate or hazard ratios.")]
+Labels = Annotated[list[str] | None, _flag("--label", "NAME=TEXT", "A readable name. Repeat for more.")]
 Margins = Annotated[bool, _switch("--margins", "Add average marginal effects.")]
+TestHazards = Annotated[bool, _switch("--test-hazards", "For Cox's model: test proportional hazards.")]
+Transform = Annotated[
+    str | None,
+    _flag("--transform", "SCALE", "That test's scale of time: km (default), rank, identity or log."),
+]
+Curves = Annotated[
+    str | None, _flag("--survival", "FILE", "For Cox's model: add these rows' survival curves.")
+]
+Times = Annotated[list[str] | None, _flag("--times", "T,T", "Give survival curves at these times.")]
+Band = Annotated[str, _flag("--band", "SCALE", "The scale of a curve's band: log (default) or log-log.")]
+Arms = Annotated[str | None, _flag("--groups", "COLUMN", "A curve for each value, and the log-rank test.")]
+CurvePlot = Annotated[str | None, _flag("--plot", "FILE", "Draw the curves in a .png, .svg or .pdf file.")]
 
 ModelOut = Annotated[str | None, _flag("--out", "MODEL", "Save the model here.")]
 TableOut = Annotated[str | None, _flag("--out", "FILE", "A .csv, .tsv, .gz or .parquet file to write.")]
@@ -144,9 +209,10 @@ _SINGLES = {
     "exposure": "Each row's time or size, for a rate: its log is the offset.",
     "time": "Dates or numbers that order the rows. A fit is tuned and assessed on later ones.",
     "event": "1 for an event and 0 if censored. The target is then the time, and the model is Cox's.",
+    "start": "With --event: a row is at risk only after this time, and up to the target.",
     "strata": "With --event: each value here has a baseline hazard of its own.",
 }
-SURVIVAL = ("event", "strata")
+SURVIVAL = ("event", "start", "strata")
 OFFSETS = ("offset", "exposure")
 SCORING = ("target", "groups", "weights", *OFFSETS)
 LEARNING = (*SCORING, *_LISTS)
@@ -165,7 +231,10 @@ _READING = {
     "missing": Annotated[
         list[str] | None,
         _flag(
-            "--missing", "CODE", "A code for a missing value, such as -999, or COLUMN=CODE. Repeat for more."
+            "--missing",
+            "CODE",
+            "A code for a missing value, such as -999, or COLUMN=CODE. Repeat for more. COLUMN=none says "
+            "that a column's other numbers are real, and none says so of all.",
         ),
     ],
     "encoding": Annotated[str | None, _flag("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252.")],
@@ -195,8 +264,11 @@ def reads_table(*roles: str) -> Callable[[Callable[..., None]], Callable[..., No
         added = [
             Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flags[name]) for name in flags
         ]
-        run.__name__, run.__doc__ = command.__name__, command.__doc__
-        run.__signature__ = Signature(own + added)  # type: ignore[attr-defined]
+        run.__name__ = command.__name__
+        run.__doc__ = command.__doc__
+        by_name = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in own + added]
+        by_name.sort(key=lambda each: each.name != "target")  # The help leads with the flag that all need.
+        run.__signature__ = Signature(by_name)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in own + added}
         return run
 

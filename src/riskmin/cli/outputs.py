@@ -2,11 +2,13 @@
 
 from pathlib import PurePath
 
-from riskmin.auto.notes import warnings_as_notes
-from riskmin.auto.workflow import FitResult
+from riskmin.cli import printing
 from riskmin.errors import RiskminError
 from riskmin.io.atomic import atomic_write, check_output
 from riskmin.io.model_file import save
+from riskmin.io.privacy import privacy_notes
+from riskmin.workflow.fitting import FitResult
+from riskmin.workflow.notes import warnings_as_notes
 
 
 def check_outputs(data: str | None, out: str | None, report: str | None) -> None:
@@ -23,15 +25,17 @@ def check_outputs(data: str | None, out: str | None, report: str | None) -> None
 def write_outputs(result: FitResult, out: str | None, report: str | None, source: str | None) -> None:
     """Save the model, then the report, which names its `source`."""
     if out is not None:
-        save(result.model, out)
+        save(result.estimator, out)
+        printing.notes(privacy_notes(result.model, out))
     if report is not None:
         from riskmin.report import render_report
 
         data = result.data
-        assert result.assessment is not None
+        if result.assessment is None:
+            raise RiskminError("The report is about the error on new data, and there is no estimate of it.")
         with warnings_as_notes([]):  # Its refits repeat the warnings that are among the notes already.
             page = render_report(
-                result.model,
+                result.estimator,
                 data.X,
                 data.y,
                 target=data.origin.target.name,

@@ -1,11 +1,10 @@
-"""Losses, hypotheses and penalties from text such as `pinball:quantile=0.9`: the reverse of `describe`."""
+"""Losses, hypotheses and penalties from text such as `pinball:quantile=0.9`."""
 
-import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from riskmin._names import check_number, unknown
+from riskmin._names import check_number, parse_part
 from riskmin.errors import RiskminError
 from riskmin.hypotheses import HYPOTHESES
 from riskmin.losses import LOSSES
@@ -13,32 +12,32 @@ from riskmin.losses.cox import Cox
 from riskmin.penalties import PENALTIES
 from riskmin.tables.roles import Roles
 
-_OUTSIDE_BRACKETS = re.compile(r"[,:](?![^\[]*\])")
+_SIGNED = r"(?>(.+?)=\s*([+-]?1|0)\s*(?:,|$))"
 
 
-def parse_loss(texts: Sequence[str], roles: Roles) -> Any:
+def parse_loss(texts: Sequence[str], roles: Roles, formula: str | None = None) -> Any:
     """Return the one loss that was given, or "auto". An exposure needs a log link."""
     timed = "event" in roles.side
     text = _single("--loss", texts, "cox" if timed else "poisson" if "exposure" in roles.side else "auto")
     cox = text.partition(":")[0].strip().lower() == Cox.name
     if timed and not cox:
         raise RiskminError(f"With --event the model is Cox's: leave out --loss {text}.")
-    if timed:
-        return _parse("loss", text, {Cox.name: Cox})
+    if timed or (cox and formula is not None):
+        return parse_part("loss", text, {Cox.name: Cox})
     if cox or "strata" in roles.side:
         raise RiskminError("Cox's model and its --strata need --event: name the column of events.")
-    return text if text == "auto" else _parse("loss", text, LOSSES)
+    return text if text == "auto" else parse_part("loss", text, LOSSES)
 
 
 def parse_penalty(texts: Sequence[str], default: str) -> Any:
     """Return the one penalty that was given, which may be None."""
     text = _single("--penalty", texts, default)
-    return None if text.lower() == "none" else _parse("penalty", text, PENALTIES, also=["none"])
+    return None if text.lower() == "none" else parse_part("penalty", text, PENALTIES, also=["none"])
 
 
 def parse_hypothesis(text: str) -> Any:
     """Return a hypothesis. A bare name stays a name, so that it brings its own grid."""
-    hypothesis = _parse("hypothesis", text, HYPOTHESES)
+    hypothesis = parse_part("hypothesis", text, HYPOTHESES)
     return hypothesis if "=" in text else hypothesis.name
 
 
@@ -50,50 +49,23 @@ def _single(flag: str, texts: Sequence[str], default: str) -> str:
     return texts[0] if texts else default
 
 
-def _parse(kind: str, text: str, table: Mapping[str, Any], also: Sequence[str] = ()) -> Any:
-    name, *pairs = (piece.strip() for piece in _OUTSIDE_BRACKETS.split(text))
-    settings = {}
-    for pair in filter(None, pairs):
-        key, equals, value = (piece.strip() for piece in pair.partition("="))
-        if not equals or key in settings:
-            raise RiskminError(
-                f"Cannot read {pair!r} in {text!r}: give each parameter once, as in pinball:quantile=0.9, "
-                f"and repeat --{kind} for a list."
-            )
-        settings[key] = _value(value)
-    return _build(kind, name.lower().replace("-", "_"), settings, table, also)
-
-
-def _build(
-    kind: str, name: str, settings: dict[str, Any], table: Mapping[str, Any], also: Sequence[str]
-) -> Any:
-    if name not in table:
-        raise unknown(kind, name, [*table, *also])
-    fields = {field.name: field for field in dataclasses.fields(table[name]) if field.init}
-    strangers = {key: settings.pop(key) for key in list(settings) if key not in fields}
-    if strangers and "kernel" in fields:  # Nystroem hands them to its kernel.
-        inner = settings.get("kernel", fields["kernel"].default)
-        settings["kernel"] = _build("kernel", str(getattr(inner, "name", inner)), strangers, table, ())
-    elif strangers and not fields:
-        raise RiskminError(f"The {kind} {name!r} has no parameters: write just {name}.")
-    elif strangers:
-        raise unknown(f"parameter of {name}", next(iter(strangers)), fields)
-    return table[name](**settings)
-
-
-def _value(text: str) -> Any:
-    if text.startswith("[") and text.endswith("]"):
-        return tuple(_value(item.strip()) for item in text[1:-1].split("," if "," in text else None))
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return text
-
-
-def parse_metrics(texts: list[str] | None) -> list[str]:
+def parse_names(texts: list[str] | None) -> list[str]:
     return list(dict.fromkeys(name.strip() for text in texts or () for name in text.split(",")))
+
+
+def parse_monotone(texts: list[str] | None) -> dict[str, int]:
+    """Return the sign of each column. A column's name may hold commas and equals signs."""
+    signs: dict[str, int] = {}
+    for text in texts or ():
+        if not re.fullmatch(f"(?:{_SIGNED})+", text):
+            raise RiskminError(
+                "--monotone takes columns with 1 for an effect that never falls and -1 for one that never "
+                f"rises, as in --monotone debt=1,income=-1, not {text!r}."
+            )
+        for name, sign in re.findall(_SIGNED, text):
+            if signs.setdefault(name.strip(), int(sign)) != int(sign):
+                raise RiskminError(f"--monotone gives the column {name.strip()!r} both signs: keep one.")
+    return signs
 
 
 def parse_costs(texts: list[str] | None) -> dict[str, float]:

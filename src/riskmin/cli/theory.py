@@ -10,7 +10,7 @@ from riskmin.errors import RiskminError
 if TYPE_CHECKING:
     from fractions import Fraction
 
-app = typer.Typer(help="Shatter points, bound a risk, and see where error comes from.", no_args_is_help=True)
+app = typer.Typer(help="Shatter points, bound a risk, and run two experiments.", no_args_is_help=True)
 
 _CLASSES = {
     "thresholds": "Thresholds",
@@ -71,7 +71,7 @@ def shatter(
     degree: Annotated[int, typer.Option(help="The degree, for polynomials.")] = 2,
     max_points: Annotated[int, typer.Option(help="Refuse more points than this.")] = 16,
 ) -> None:
-    """Say whether a class gives some points every labeling, with the evidence."""
+    """Say whether a class gives some points every labeling."""
     rows = [_point(text) for text in points]
     arguments = {"boxes": [len(rows[0])], "halfspaces": [len(rows[0])], "polynomials": [len(rows[0]), degree]}
     cls = _theory_type("class", name, _CLASSES)(*arguments.get(name, []))
@@ -94,7 +94,7 @@ def bound(
     delta: Annotated[float, typer.Option(help="The chance that the bound may fail.")] = 0.05,
     gap: Annotated[float | None, typer.Option(help="Find the rows needed for this gap.")] = None,
 ) -> None:
-    """Bound the error rate on new data, or find the rows that a wanted gap needs."""
+    """Bound the error rate, or find the rows that a gap needs."""
     if rows is None and gap is None:
         raise RiskminError("Give --rows for a bound, or --gap for the rows that it needs.")
     from riskmin import theory
@@ -123,7 +123,7 @@ def decompose(
     repeats: Repeats = 100,
     seed: Seed = 0,
 ) -> None:
-    """Split a learner's risk into best possible risk, approximation error and estimation error."""
+    """Split a risk into approximation and estimation error."""
     if hypothesis not in _LEARNERS:
         raise unknown("hypothesis", hypothesis, _LEARNERS)
     world = _theory_type("distribution", distribution, _DISTRIBUTIONS)()
@@ -152,7 +152,7 @@ def double_descent(
     repeats: Repeats = 20,
     seed: Seed = 0,
 ) -> None:
-    """Show the risk of least squares peaking at as many columns as rows, and tuned ridge without a peak."""
+    """Show the peak in least squares' risk, which ridge lacks."""
     from riskmin import theory
 
     print(theory.double_descent(rows, noise=noise, repeats=repeats, random_state=seed))

@@ -10,8 +10,10 @@ from riskmin._threads import thread_count
 from riskmin.errors import RiskminError
 
 _PATIENCE = 4  # Seconds to wait for a scheduler, and again for its first worker.
+
 # Dask has its workers return freed memory at once, so each new array costs a page fault for every 4 kB.
-_MALLOC, _REUSED = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), 2**25
+_MALLOC = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_")
+_REUSED = 2**25
 
 
 def local_cluster(workers: int, **settings: Any) -> Any:
@@ -26,14 +28,25 @@ def local_cluster(workers: int, **settings: Any) -> Any:
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.ERROR,
+            silence_logs=logging.CRITICAL,  # A task's error reaches the caller, who need not see it twice.
             **settings,
         )
 
 
+def _local_workers(n_jobs: int | None, worker_bytes: int) -> int:
+    from distributed.system import MEMORY_LIMIT
+
+    if n_jobs is not None:
+        return thread_count(n_jobs)
+    return max(1, min(thread_count(None), MEMORY_LIMIT // worker_bytes))
+
+
 @contextmanager
-def connect(address: str, n_jobs: int | None = None) -> Iterator[Any]:
-    """Yield a client of the scheduler at `address`, or of a new cluster of `n_jobs` workers for "local"."""
+def connect(address: str, n_jobs: int | None = None, worker_bytes: int = 1) -> Iterator[Any]:
+    """Yield a client of the scheduler at `address`, or of a new cluster of `n_jobs` workers for "local".
+
+    By default those are one for each core, or as many as can each have `worker_bytes` of memory.
+    """
     try:
         import dask.array
         import dask.dataframe  # noqa: F401
@@ -42,7 +55,8 @@ def connect(address: str, n_jobs: int | None = None) -> Iterator[Any]:
         raise RiskminError("A cluster needs Dask: install it with pip install 'riskmin[dask]'.") from None
     with ExitStack() as stack:
         if address == "local":
-            client = stack.enter_context(Client(stack.enter_context(local_cluster(thread_count(n_jobs)))))
+            cluster = stack.enter_context(local_cluster(_local_workers(n_jobs, worker_bytes)))
+            client = stack.enter_context(Client(cluster))
         else:
             try:
                 client = stack.enter_context(Client(address, timeout=_PATIENCE))

@@ -33,11 +33,11 @@ def seed_of(random_state: Any) -> int:
     return check_count("random_state", random_state, 0)
 
 
-SAMPLING, TUNING, TESTING = range(3)
+SAMPLING, TUNING, TESTING, SHARDING = range(4)
 
 
 @dataclass(frozen=True)
-class Folds:
+class HashedFolds:
     """Folds that never divide a group. Without groups they are stratified: each run of `count` rows of a
     class is dealt out to the folds, starting at a random one."""
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.cluster.passes import Asking
-from riskmin.cluster.questions import Dual
-from riskmin.cluster.subproblem import Subproblem
+from riskmin.cluster.questions import DualQuestion
+from riskmin.cluster.subproblem import PartitionedSubproblem
 from riskmin.hypotheses.rank import pseudo_solve
 from riskmin.problem import Certificate
 from riskmin.problem.certificate import graded
@@ -22,17 +22,22 @@ from riskmin.problem.dual_point import BALANCED, imbalance
 _MOST_PASSES = 8
 
 
-def certify(subproblem: Subproblem, theta: Array, width: float, tolerance: float) -> Asking[Certificate]:
-    penalty, free = subproblem.penalty, np.flatnonzero(subproblem.penalty.free)
-    shift, gap = np.zeros(len(theta)), math.inf
+def certify(
+    subproblem: PartitionedSubproblem, theta: Array, width: float, tolerance: float
+) -> Asking[Certificate]:
+    penalty = subproblem.penalty
+    free = np.flatnonzero(subproblem.penalty.free)
+    shift = np.zeros(len(theta))
+    gap = math.inf
     # With nothing to move or to shrink, the first pass can add up the gap.
     factors: tuple[float, ...] = () if len(free) or not penalty.smooth else (1.0,)
     for _ in range(_MOST_PASSES):
-        answer = yield Dual(*subproblem.address(theta, shift), width, free, factors)
+        answer = yield DualQuestion(*subproblem.address(theta, shift), width, free, factors)
         risk, square, unproven, *slacks = answer.numbers / subproblem.weight
         correlation = -answer.gradients[0].ravel() / subproblem.weight
         if len(freed := np.setdiff1d(np.flatnonzero(penalty.loose(theta, correlation)), free)):
-            free, factors = np.union1d(free, freed), ()
+            free = np.union1d(free, freed)
+            factors = ()
             continue
         factor = penalty.shrinkage(theta, correlation)
         if factors and imbalance(correlation[free], subproblem.sizes[free], square) <= BALANCED:

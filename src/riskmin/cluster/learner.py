@@ -9,22 +9,24 @@ from scipy.linalg import block_diag
 
 from riskmin._types import Array
 from riskmin.cluster.newton import Newton
-from riskmin.cluster.passes import Asking, Features, Passes
+from riskmin.cluster.passes import Asking, Passes, WorkerDesign
 from riskmin.cluster.starts import fold_sums, from_sample, from_sums
-from riskmin.cluster.subproblem import Subproblem
+from riskmin.cluster.subproblem import PartitionedSubproblem
 from riskmin.cluster.survey import EVERY_ROW, Survey
 from riskmin.cluster.unpenalized import Unpenalized
 from riskmin.errors import RiskminError
+from riskmin.hypotheses.kernel_basis import KernelBasis
 from riskmin.hypotheses.kinds import Hypothesis, Linear, check_combination, is_adaptive
 from riskmin.hypotheses.nystroem import Nystroem
-from riskmin.hypotheses.predictor import KernelBasis
 from riskmin.hypotheses.representation import Columns, kernel_scaling
 from riskmin.hypotheses.scaling import spreads
+from riskmin.model.expansions import LinearFunction
 from riskmin.penalties import Penalty
 from riskmin.problem import Certificate, Problem, Stop
 from riskmin.problem.certificate import worst
-from riskmin.selection.inputs import Settings
 from riskmin.selection.learner import LOW_RANK, Learner, Trained
+from riskmin.selection.settings import Settings
+from riskmin.selection.solutions import function_of
 from riskmin.solvers.least_squares import Sums
 from riskmin.solvers.multipliers import UNBOUNDED_WIDTH
 
@@ -50,8 +52,11 @@ class PartitionedLearner:
     """`local` is the same learner on the sample. It supplies landmarks, grids and starting points."""
 
     def __init__(self, survey: Survey, hypothesis: Hypothesis, settings: Settings) -> None:
-        self.survey, self.settings = survey, settings
-        sample, census, mixing = survey.sample, survey.table.census, None
+        self.survey = survey
+        self.settings = settings
+        sample = survey.sample
+        census = survey.table.census
+        mixing = None
         if isinstance(hypothesis, Nystroem):
             means, squares = survey.moments()
             kernel, scaling = kernel_scaling(
@@ -66,7 +71,8 @@ class PartitionedLearner:
             )
         else:
             self.local = Learner(sample, hypothesis, settings)
-        self.task, columns = self.local.task, self.local.representation
+        self.task = self.local.task
+        columns = self.local.representation
         assert isinstance(columns, Columns)
         basis = columns.basis if isinstance(columns.basis, KernelBasis) else None
         if basis is not None and columns.whitener is not None:
@@ -84,7 +90,7 @@ class PartitionedLearner:
             )
         if len(census.extremes):
             self.task.loss._check_targets(census.extremes, None)
-        features = Features(settings.intercept, columns.center, basis)
+        features = WorkerDesign(settings.intercept, columns.center, basis)
         self.passes = Passes(survey.table, survey.folds, self.task, features, mixing)
 
     @cached_property
@@ -115,9 +121,11 @@ class PartitionedLearner:
         deviations = self._moments(fold)[0]
         return np.where(deviations > 0, deviations, np.sqrt(self._sizes()[1:]))
 
-    def _subproblem(self, fold: int, part: int, problem: Problem) -> Subproblem:
+    def _subproblem(self, fold: int, part: int, problem: Problem) -> PartitionedSubproblem:
         """Return the subproblem of a subproblem of the sample, at alpha 1."""
-        survey, scores, box = self.survey, problem.null_fit().scores, problem.risk.box
+        survey = self.survey
+        scores = problem.null_fit().scores
+        box = problem.risk.box
         width = 0.0
         if box is not None:
             natural = problem.kinked.reach(scores)
@@ -126,7 +134,7 @@ class PartitionedLearner:
                     np.clip(2 * np.sqrt(self.size / len(scores)), 0.05, 0.5)
                 )
         training = survey.training(fold)
-        return Subproblem(
+        return PartitionedSubproblem(
             training=tuple(np.flatnonzero(training).tolist()),
             part=part,
             weight=survey.weight(fold),
@@ -141,7 +149,8 @@ class PartitionedLearner:
 
     def _problem(self, fold: int, part: int) -> Problem:
         """Return a subproblem on the sample, with the penalty that all of the fold's training rows give."""
-        problem, trains = self.local.masked(part, 1.0), self.survey.sample_folds != fold
+        problem = self.local.masked(part, 1.0)
+        trains = self.survey.sample_folds != fold
         if trains.any():
             total = float(self.survey.sample.weights @ trains)
             problem = replace(
@@ -186,7 +195,8 @@ class PartitionedLearner:
         accuracy = self.settings.stop.tolerance * (1e-2 if newton.width or newton.penalty.smooth else 1e-4)
         newton.exact |= self.size <= _CHEAP_HESSIAN and not self.task.loss._is_quadratic
         if free.columns.any() and not newton.width:
-            accuracy, newton.exact = min(accuracy, 1e-13), True
+            accuracy = min(accuracy, 1e-13)
+            newton.exact = True
         return (yield from newton.prove(accuracy, free.settle))
 
     def fit(self, alpha: float, starts: Array | None = None) -> Trained:
@@ -199,13 +209,10 @@ class PartitionedLearner:
         )
         thetas, certificates = zip(*self.passes.together(solvers, self.size), strict=True)
         solutions = [(None, theta.reshape(self.shape)) for theta in thetas]
-        predictor = self.columns.predictor(solutions, self.survey.sample.weights)
-        predictor, certificate = (
-            replace(predictor, needs_offset=self.survey.sample.offset is not None),
-            worst(certificates),
-        )
-        if predictor.basis is None:
-            predictor = replace(predictor, spreads=self._moments(EVERY_ROW)[0])
+        function = function_of(self.columns, solutions, self.survey.sample.weights)
+        certificate = worst(certificates)
+        if isinstance(function, LinearFunction):
+            function = replace(function, spreads=self._moments(EVERY_ROW)[0])
         else:
             certificate = replace(certificate, assumes=LOW_RANK)
-        return Trained(self.task, self.columns.hypothesis, alpha, predictor, certificate, [], [])
+        return Trained(self.task, self.columns.hypothesis, alpha, function, certificate, [], [])

@@ -16,7 +16,7 @@ from riskmin._types import Array
 from riskmin.cluster.evidence import certify
 from riskmin.cluster.passes import Asking
 from riskmin.cluster.questions import Slopes
-from riskmin.cluster.subproblem import Subproblem
+from riskmin.cluster.subproblem import PartitionedSubproblem
 from riskmin.penalties.regularizer import Quadratic
 from riskmin.problem import Certificate, Stop
 from riskmin.solvers.newton import damping, gain_left
@@ -26,7 +26,7 @@ _MOST_STEPS = 300
 _SLOW = 0.2  # A step that gains more than this share of the last one's gain calls for a new Hessian.
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """What a pass says about θ. `objective` has rounded kinks, and `primal` has not."""
 
     theta: Array
@@ -43,33 +43,40 @@ class Newton:
     """The state of one subproblem's descent. With `exact`, every pass brings a new Hessian."""
 
     def __init__(
-        self, subproblem: Subproblem, theta: Array, hessian: Array | None, stop: Stop, exact: bool
+        self, subproblem: PartitionedSubproblem, theta: Array, hessian: Array | None, stop: Stop, exact: bool
     ) -> None:
-        self.subproblem, self.theta, self.hessian, self.stop = subproblem, theta, hessian, stop
-        self.penalty, self.width, self.exact = (
-            subproblem.penalty,
-            subproblem.width,
-            exact or subproblem.width > 0,
-        )
-        self.damping, self.steps, self.last_step = 0.0, 0, np.zeros(len(theta))
+        self.subproblem = subproblem
+        self.theta = theta
+        self.hessian = hessian
+        self.stop = stop
+        self.penalty = subproblem.penalty
+        self.width = subproblem.width
+        self.exact = exact or subproblem.width > 0
+        self.damping = 0.0
+        self.steps = 0
+        self.last_step = np.zeros(len(theta))
 
-    def _measure(self, theta: Array, hessian: bool, step: Array | None = None) -> Asking[Point]:
+    def _measure(self, theta: Array, hessian: bool, step: Array | None = None) -> Asking[Iterate]:
         """Ask about θ, and about the slopes on the way there if the `step` that led to it is given."""
         theta = self.penalty.clip(theta)
-        subproblem, vectors = self.subproblem, [theta] if step is None else [theta, step]
+        subproblem = self.subproblem
+        vectors = [theta] if step is None else [theta, step]
         lengths = () if step is None else tuple(_LADDER - 1)
         answer = yield Slopes(*subproblem.address(*vectors), self.width, hessian, lengths)
-        numbers, penalty = answer.numbers / subproblem.weight, self.penalty.value(theta)
+        numbers = answer.numbers / subproblem.weight
+        penalty = self.penalty.value(theta)
         found = np.zeros((len(theta),) * 2) if hessian and answer.hessian is None else answer.hessian
-        return Point(
+        return Iterate(
             theta, numbers[0] + penalty, numbers[1] + penalty, numbers[2], numbers[3], numbers[4:],
             answer.gradients.reshape(len(answer.gradients), -1) / subproblem.weight,
             None if found is None else found / subproblem.weight,
         )  # fmt: skip
 
-    def _step(self, here: Point, gradient: Array, hessian: Array) -> tuple[Array, float]:
+    def _step(self, here: Iterate, gradient: Array, hessian: Array) -> tuple[Array, float]:
         """Return the step that minimizes the quadratic model, and the gain that its slope promises."""
-        subproblem, penalty, theta = self.subproblem, self.penalty, here.theta
+        subproblem = self.subproblem
+        penalty = self.penalty
+        theta = here.theta
         one_row = (
             0 if subproblem.quadratic is None else 1 / ((subproblem.quadratic + self.width) * subproblem.rows)
         )
@@ -77,9 +84,11 @@ class Newton:
         step = penalty.proximal_step(model, damping(here.curvature, self.damping, one_row) * subproblem.sizes)
         return step, penalty.descent(theta, gradient, step)
 
-    def _search(self, here: Point, step: Array, gain: float, hessian: bool) -> Asking[Point | None]:
+    def _search(self, here: Iterate, step: Array, gain: float, hessian: bool) -> Asking[Iterate | None]:
         """Return a point along the step that lowers the objective, if there is one."""
-        length, probing, penalty = 1.0, self.subproblem.quadratic is not None, self.penalty
+        length = 1.0
+        probing = self.subproblem.quadratic is not None
+        penalty = self.penalty
         for _ in range(8):
             move = length * step
             there = yield from self._measure(
@@ -96,10 +105,11 @@ class Newton:
             slopes += [penalty.slope(here.theta + share * move, move) for share in shares]
             rising = np.fmax.accumulate(np.append(-length * gain, np.where(np.isnan(slopes), np.inf, slopes)))
             root = np.interp(0, np.minimum(rising, 1e300), np.append(0, shares))
-            length, probing = length * float(np.clip(root, 0.1 * shares[0], 0.7)), True
+            length = length * float(np.clip(root, 0.1 * shares[0], 0.7))
+            probing = True
         return None
 
-    def _narrow(self, here: Point, wanted: float) -> Asking[Point]:
+    def _narrow(self, here: Iterate, wanted: float) -> Asking[Iterate]:
         """Shrink the width, and go where the optimum would be if the same rows stayed within it."""
         assert self.hessian is not None and self.subproblem.quadratic is not None
         old = self.width
@@ -113,7 +123,7 @@ class Newton:
             return there
         return (yield from self._measure(here.theta, True))
 
-    def _penalty_slack(self, here: Point) -> float:
+    def _penalty_slack(self, here: Iterate) -> float:
         """Estimate the part of the duality gap that an inexact gradient causes."""
         factor = self.penalty.shrinkage(here.theta, -here.gradients[0])
         return self.penalty.slack(here.theta, -factor * here.gradients[0]) + (1 - factor) * here.primal
@@ -121,7 +131,8 @@ class Newton:
     def descend(self, accuracy: float, for_proof: bool = False) -> Asking[None]:
         """Step until the next step promises under `accuracy` of the objective."""
         here = yield from self._measure(self.theta, self.exact or self.hessian is None)
-        last_gain, stalls = np.inf, 0
+        last_gain = np.inf
+        stalls = 0
         vanishing = self.subproblem.quadratic is None  # A likelihood may fall to zero without ever arriving.
         while True:
             self.theta, self.steps = here.theta, self.steps + 1
@@ -134,14 +145,16 @@ class Newton:
             wanted = self.stop.tolerance * scale
             coarse = here.rounding > 0.6 * wanted and self.width > 1e-11 * self.subproblem.width
             if coarse and gain <= 0.2 * here.rounding:
-                here, last_gain = (yield from self._narrow(here, wanted)), np.inf
+                here = yield from self._narrow(here, wanted)
+                last_gain = np.inf
                 continue
             left = gain_left(gain, last_gain) if vanishing and not self.exact else gain
             if not coarse and (
                 left <= max(accuracy * scale, 1e-15 * self.subproblem.null_risk * vanishing) or stalls > 3
             ):
                 if not self.width:
-                    self.theta, self.last_step = self.penalty.clip(here.theta + step), step
+                    self.theta = self.penalty.clip(here.theta + step)
+                    self.last_step = step
                     return
                 if not for_proof or stalls > 3 or gain <= 0 or self._penalty_slack(here) <= 0.3 * wanted:
                     return
@@ -149,7 +162,8 @@ class Newton:
             if there is None:
                 return
             stalls = stalls + 1 if there.objective >= here.objective - 1e-15 * scale else 0
-            here, last_gain = there, gain
+            here = there
+            last_gain = gain
 
     def prove(
         self, accuracy: float, settle: Callable[["Newton"], Asking[None]]
@@ -164,6 +178,7 @@ class Newton:
                 best = self.theta, certificate
             if certificate.status != "stopped" or self.stop.expired() or self.steps > _MOST_STEPS:
                 break
-            accuracy, self.exact = 1e-4 * accuracy, True
+            accuracy = 1e-4 * accuracy
+            self.exact = True
         assert best is not None
         return best

@@ -12,19 +12,19 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._threads import slices
 from riskmin._types import Array
-from riskmin.cluster.draws import Folds
-from riskmin.cluster.questions import Answer, Question, Slopes, Tile
+from riskmin.cluster.draws import HashedFolds
+from riskmin.cluster.questions import Answer, PassQuestion, Slopes, Tile
 from riskmin.cluster.summing import add
-from riskmin.cluster.table import Rows, Table
+from riskmin.cluster.table import PartitionedTable, PartitionRows
+from riskmin.data.observed import Observed
 from riskmin.hypotheses.design import DenseDesign
-from riskmin.hypotheses.predictor import KernelBasis
+from riskmin.hypotheses.kernel_basis import KernelBasis
 from riskmin.selection.task import Task
 
 Result = TypeVar("Result")
-Asking: TypeAlias = Generator[Question, Answer, Result]
+Asking: TypeAlias = Generator[PassQuestion, Answer, Result]
 
 _TILE_VALUES = 2**19
 _HESSIAN_VALUES = 2**22  # What the answer of one partition may hold, unless the folds alone need more.
@@ -36,7 +36,7 @@ def layout_of(X: Array) -> Literal["C", "F"]:
 
 
 @dataclass(frozen=True)
-class Features:
+class WorkerDesign:
     """How a worker makes its design: [1, X − center], or [1, k(X, landmarks)]. It never whitens."""
 
     intercept: bool
@@ -48,7 +48,8 @@ class Features:
 
         Each tile overwrites the last, because Dask's workers pay a page fault for every new 4 kB.
         """
-        basis, landmarks = self.basis, None if self.basis is None else self.basis.points
+        basis = self.basis
+        landmarks = None if self.basis is None else self.basis.points
         width = 1 + (X.shape[1] if basis is None else len(basis.rows))
         # A tile for few questions should stay in cache. One for many should spread their overhead.
         room = 2 * _TILE_VALUES if outputs > 4 else _TILE_VALUES // 4
@@ -76,18 +77,23 @@ def _by_vector(matrix: Array, like: Array) -> Array:
 def _products(blocks: Sequence[Array], matrix: Array) -> list[Array]:
     """Return each block of vectors times the matrix, by one product for all."""
     rows = [_by_output(block) for block in blocks]
-    products, ends = np.concatenate(rows) @ matrix, itertools.accumulate(map(len, rows))
+    products = np.concatenate(rows) @ matrix
+    ends = itertools.accumulate(map(len, rows))
     return [
         _by_vector(products[end - len(own) : end], block)
         for own, end, block in zip(rows, ends, blocks, strict=True)
     ]
 
 
-def _answer(features: Features, task: Task, folds: Folds, questions: list[Question], rows: Rows) -> Any:
-    fold, total = folds.of(rows.codes, rows.ranks, rows.units), None
+def _answer(
+    features: WorkerDesign, task: Task, folds: HashedFolds, questions: list[PassQuestion], rows: PartitionRows
+) -> Any:
+    fold = folds.of(rows.codes, rows.ranks, rows.units)
+    total = None
     vectors = [question.vectors for question in questions]
     for piece, values in features.tiles(rows.X, sum(len(_by_output(each)) for each in vectors)):
-        design, answers = DenseDesign(values, features.intercept), []
+        design = DenseDesign(values, features.intercept)
+        answers = []
         offset = None if rows.offset is None else rows.offset[piece]
         tiles: dict[tuple[tuple[int, ...], int], Tile] = {}
         for question, scores in zip(questions, _products(vectors, values.T), strict=True):
@@ -110,22 +116,22 @@ def _answer(features: Features, task: Task, folds: Folds, questions: list[Questi
 class Passes:
     """The caller's side of a pass. `mixing` maps the solvers' coefficients to the workers'."""
 
-    table: Table
-    folds: Folds
+    table: PartitionedTable
+    folds: HashedFolds
     task: Task
-    features: Features
+    features: WorkerDesign
     mixing: Array | None
 
     def unmixed(self, vectors: Array) -> Array:
         """Return a block of the solvers' vectors as the workers need them."""
         return vectors if self.mixing is None else _products([vectors], self.mixing.T)[0]
 
-    def ask(self, questions: Sequence[Question]) -> list[Answer]:
+    def ask(self, questions: Sequence[PassQuestion]) -> list[Answer]:
         sent = [replace(question, vectors=self.unmixed(question.vectors)) for question in questions]
         sums = self.table.add_up(partial(_answer, self.features, self.task, self.folds, sent))
         return [self._mixed(question, Answer(*each)) for question, each in zip(questions, sums, strict=True)]
 
-    def _mixed(self, question: Question, answer: Answer) -> Answer:
+    def _mixed(self, question: PassQuestion, answer: Answer) -> Answer:
         if self.mixing is None:
             return answer
         hessian = answer.hessian
@@ -140,9 +146,10 @@ class Passes:
         self, solvers: Iterable[Asking[Result]], size: int, finished: Callable[[], None] = lambda: None
     ) -> list[Result]:
         """Return the results of solvers with `size` coefficients each, in order."""
-        room, waiting = min(max(_HESSIAN_VALUES // size**2, self.folds.count + 1), 1000), enumerate(solvers)
+        room = min(max(_HESSIAN_VALUES // size**2, self.folds.count + 1), 1000)
+        waiting = enumerate(solvers)
         results: dict[int, Result] = {}
-        asking: dict[int, tuple[Asking[Result], Question]] = {}
+        asking: dict[int, tuple[Asking[Result], PassQuestion]] = {}
 
         def resume(index: int, solver: Asking[Result], answer: Any) -> None:
             try:

@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class PassQuestion:
     """About subproblem `part` on the rows of the folds `training`, with its kinks rounded over `width`."""
 
     training: tuple[int, ...]
@@ -54,7 +54,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Slopes(Question):
+class Slopes(PassQuestion):
     """The risk and its derivatives at the first vector, and the slope along the second at `lengths` from it.
 
     The numbers are the risk, the risk without rounding, the rounding's share of the duality gap, the
@@ -65,9 +65,11 @@ class Slopes(Question):
     lengths: tuple[float, ...] = ()
 
     def answer(self, tile: Tile, scores: list[Array]) -> Answer:
-        risk, rounded = tile.risk, self._rounded(tile.risk)
+        risk = tile.risk
+        rounded = self._rounded(tile.risk)
         value, slopes, curvature = rounded.evaluate(scores[0])
-        numbers, gradients = [value, value, 0.0, curvature.typical], [risk.weighted(slopes)]
+        numbers = [value, value, 0.0, curvature.typical]
+        gradients = [risk.weighted(slopes)]
         if isinstance(risk, BoxRisk) and self.width:
             numbers[1:3] = risk.value(scores[0]), risk.slack(scores[0], slopes)
             gradients.append(curvature.apply(slopes - (risk.box.low + risk.box.high) / 2))
@@ -82,7 +84,7 @@ class Slopes(Question):
 
 
 @dataclass(frozen=True)
-class Dual(Question):
+class DualQuestion(PassQuestion):
     """The dual point u: the slopes at the first vector, less the second's scores times each row's room.
 
     The numbers are the true risk, Σ s·u², whether the conjugate is unknown, and the risk's share of the gap
@@ -96,14 +98,15 @@ class Dual(Question):
         risk = tile.risk
         point = risk.dual_point(scores[0], self._rounded(risk).slopes(scores[0]) if self.width else None)
         point.move(room := point.room(), scores[1])
-        weighted, slacks = risk.weighted(point.slopes), [point.slack(factor) for factor in self.factors]
+        weighted = risk.weighted(point.slopes)
+        slacks = [point.slack(factor) for factor in self.factors]
         numbers = [point.at.value, np.vdot(weighted, point.slopes), not point.proves, *slacks]
         hessian = room.hessian(tile.design, self.free) if len(self.free) and room.typical else None
         return Answer(np.array(numbers), weighted[None], hessian)
 
 
 @dataclass(frozen=True)
-class Movers(Question):
+class Movers(PassQuestion):
     """The number of rows whose odds the vector changes by much, and the first of them."""
 
     def answer(self, tile: Tile, scores: list[Array]) -> Answer:
@@ -115,7 +118,7 @@ class Movers(Question):
 
 
 @dataclass(frozen=True)
-class Products(Question):
+class Products(PassQuestion):
     """The Gram matrix of some columns."""
 
     columns: Array

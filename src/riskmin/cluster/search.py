@@ -9,27 +9,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskmin._names import check_count
-from riskmin._observed import Observed
 from riskmin._progress import progress_bar
 from riskmin._types import Array
-from riskmin.cluster.draws import Folds, seed_of
+from riskmin.cluster.draws import HashedFolds, seed_of
 from riskmin.cluster.learner import PartitionedLearner, check_scope
-from riskmin.cluster.passes import Features
+from riskmin.cluster.passes import WorkerDesign
 from riskmin.cluster.survey import EVERY_ROW, Survey
-from riskmin.cluster.table import Rows, Table
+from riskmin.cluster.table import PartitionedTable, PartitionRows
+from riskmin.data.observed import Observed
+from riskmin.data.splits import folds_of
 from riskmin.errors import RiskminError
 from riskmin.hypotheses.kinds import Hypothesis, Linear, resolve_hypothesis, uses_kernel
-from riskmin.hypotheses.predictor import Predictor
 from riskmin.losses.base import RowFunction
+from riskmin.model.function import Function
 from riskmin.selection.curve import Curve
 from riskmin.selection.grids import expand
-from riskmin.selection.inputs import Settings
 from riskmin.selection.learner import Trained
 from riskmin.selection.metrics import kind_of
 from riskmin.selection.notes import rare_class_notes, sample_note
 from riskmin.selection.sampling import kernel_rows
 from riskmin.selection.scoring import Metrics, fold_scores, metrics_for
 from riskmin.selection.search import SEARCHING_SHARE, Outcome, Plan, Result, by_output, conclude, search
+from riskmin.selection.settings import Settings
 from riskmin.selection.task import Task, choose_task
 
 
@@ -41,16 +42,19 @@ def check_additive(metric: Any) -> None:
         )
 
 
-def folds_for(cv: Any, random_state: Any, table: Table) -> Folds:
+def folds_for(cv: Any, random_state: Any, table: PartitionedTable) -> HashedFolds:
     """Return the folds that a `cv` argument stands for."""
     if not isinstance(cv, Integral | None):
         raise RiskminError(
             "On partitioned data cv must be a count of folds: pass groups to keep rows together."
         )
-    return Folds(check_count("cv", 5 if cv is None else cv, 2), seed_of(random_state), table.census.grouped)
+    count = check_count("cv", 5 if cv is None else cv, 2)
+    return HashedFolds(count, seed_of(random_state), table.census.grouped)
 
 
-def survey_for(table: Table, folds: Folds, given: Sequence[object], settings: Settings) -> Survey:
+def survey_for(
+    table: PartitionedTable, folds: HashedFolds, given: Sequence[object], settings: Settings
+) -> Survey:
     """Check that the hypotheses can be fitted, and survey the table for them."""
     hypotheses = [resolve_hypothesis(each) for each in given]
     check_scope(hypotheses, settings.penalty)
@@ -65,10 +69,16 @@ def survey_for(table: Table, folds: Folds, given: Sequence[object], settings: Se
 
 
 def _held_out(
-    features: Features, task: Task, folds: Folds, metrics: Metrics, models: dict[int, Array], rows: Rows
+    features: WorkerDesign,
+    task: Task,
+    folds: HashedFolds,
+    metrics: Metrics,
+    models: dict[int, Array],
+    rows: PartitionRows,
 ) -> Array:
     """Return weighted sums by metric, alpha and fold. A model has the axes alpha, column and output."""
-    fold, shape = folds.of(rows.codes, rows.ranks, rows.units), next(iter(models.values())).shape
+    fold = folds.of(rows.codes, rows.ranks, rows.units)
+    shape = next(iter(models.values())).shape
     sums = np.zeros((len(metrics), shape[0], len(models)))
     for piece, values in features.tiles(rows.X, 8 * shape[0] * shape[2]):
         offset = None if rows.offset is None else rows.offset[piece]
@@ -88,12 +98,10 @@ def _try(
     learner: PartitionedLearner, entry: int, plan: Plan, report: Callable[[int], None]
 ) -> tuple[Curve, Array | None]:
     """Return a hypothesis's curve and, if it is linear, its coefficients on all rows by alpha and part."""
-    survey, passes, parts, alphas = (
-        learner.survey,
-        learner.passes,
-        learner.local.parts,
-        plan.grid(learner.local),
-    )
+    survey = learner.survey
+    passes = learner.passes
+    parts = learner.local.parts
+    alphas = plan.grid(learner.local)
     stop = learner.settings.stop._replace(tolerance=10 * learner.settings.stop.tolerance)
     scored = np.flatnonzero(survey.totals.sum(axis=1)).tolist()
     linear = plan.keeps_path and isinstance(learner.columns.hypothesis, Linear)
@@ -117,11 +125,9 @@ def _try(
 
 def _try_on_sample(survey: Survey, entry: int, settings: Settings, plan: Plan) -> list[Curve]:
     """Return a kernel's curves on the sample, with the alphas that keep each cost C on all rows."""
-    sample, share = survey.sample, len(survey.sample.y) / survey.table.length
-    folds = [
-        (np.flatnonzero(survey.sample_folds != fold), np.flatnonzero(survey.sample_folds == fold))
-        for fold in np.unique(survey.sample_folds)
-    ]
+    sample = survey.sample
+    share = len(survey.sample.y) / survey.table.length
+    folds = folds_of(survey.sample_folds)
     own = replace(plan, hypotheses=[plan.hypotheses[entry]], folds=folds, progress=False, keeps_scores=False)
     curves = search(replace(sample, weights=share * sample.weights), settings, own).curves
     return [replace(curve, entry=entry, alphas=share * curve.alphas) for curve in curves]
@@ -130,7 +136,8 @@ def _try_on_sample(survey: Survey, entry: int, settings: Settings, plan: Plan) -
 def search_partitions(survey: Survey, settings: Settings, plan: Plan) -> Outcome:
     """Do what `riskmin.selection.search.search` does, with the survey's folds."""
     check_additive(plan.metric)
-    table, notes = survey.table, []
+    table = survey.table
+    notes = []
     if np.count_nonzero(survey.totals.sum(axis=1)) < 2:
         raise RiskminError("All rows fell into one fold: tuning needs more rows, or more groups.")
     if table.classes is not None:
@@ -158,8 +165,8 @@ def search_partitions(survey: Survey, settings: Settings, plan: Plan) -> Outcome
     return conclude(results, plan, notes, limited.stop.expired())
 
 
-def _total(predictor: Predictor, function: RowFunction, rows: Rows) -> float:
-    scores = predictor.scores(rows.X)[:, 0]
+def _total(fitted: Function, function: RowFunction, rows: PartitionRows) -> float:
+    scores = fitted.scores(rows.X)[:, 0]
     return float(rows.weights @ function(rows.y, scores if rows.offset is None else scores + rows.offset))
 
 
@@ -175,5 +182,5 @@ class OnPartitions(NamedTuple):
         return search_partitions(self.survey, settings, plan)
 
     def mean(self, trained: Trained, function: RowFunction) -> float:
-        total = self.survey.table.add_up(partial(_total, trained.predictor, function))
+        total = self.survey.table.add_up(partial(_total, trained.function, function))
         return float(total / self.survey.weight())

@@ -2,37 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from riskmin._sources import UNKNOWN, Described, described
 from riskmin._types import Array
+from riskmin.data.alignment import check_orders, has_index, is_reordered, two_orders
+from riskmin.data.given import GivenRows
 from riskmin.errors import RiskminError
-
-
-class Block(NamedTuple):
-    """One partition as the caller's collections give it. The last three may be None."""
-
-    X: Any
-    y: Any
-    weights: Any
-    groups: Any
-    offset: Any = None
 
 
 @dataclass(frozen=True)
 class Source:
-    """A delayed `Block` for each partition, the names of the columns if they have any, and their origin."""
+    """Delayed `GivenRows` for each partition, and the names of the columns if they have any."""
 
     blocks: list[Any]
     names: Array | None = None
-    described: Described = UNKNOWN
 
-    def map(self, function: Callable[[Block], Block]) -> "Source":
+    def map(self, function: Callable[[GivenRows], GivenRows]) -> "Source":
         from dask.delayed import delayed
 
         return Source([delayed(function)(block) for block in self.blocks])
+
+    def numbered(self) -> list[Any]:
+        """Return each partition as a delayed pair of its number and itself."""
+        from dask.delayed import delayed
+
+        return [delayed(tuple)([index, block]) for index, block in enumerate(self.blocks)]
 
 
 def is_partitioned(X: Any) -> bool:
@@ -60,6 +56,19 @@ def _lengths(collection: Any) -> tuple[int, ...]:
     return _known_lengths(collection) or compute(*map(delayed(len), _partitions(collection)))
 
 
+def _index(values: Any) -> Any:
+    """Return the labels of all rows, or None if they have none."""
+    if is_partitioned(values):
+        return values.index.compute() if has_index(values._meta) else None
+    return values.index if has_index(values) else None
+
+
+def _check_order(name: str, values: Any, X: Any) -> None:
+    """Compare the labels of rows that are about to be cut anew, and so lose them."""
+    if has_index(X._meta) and (index := _index(values)) is not None and is_reordered(_index(X), index):
+        raise two_orders("X", name)
+
+
 def _aligned(name: str, values: Any, X: Any, count: int) -> list[Any]:
     """Return something with an entry for each row, cut as X is."""
     import dask.array as da
@@ -68,10 +77,13 @@ def _aligned(name: str, values: Any, X: Any, count: int) -> list[Any]:
     if values is None or np.isscalar(values):
         return [values] * count
     if is_partitioned(values):
-        parts, known = _partitions(values), (_known_lengths(X), _known_lengths(values))
+        parts = _partitions(values)
+        known = (_known_lengths(X), _known_lengths(values))
         if len(parts) == count and (None in known or known[0] == known[1]):
             return parts
-        shape, dtype = np.shape(values._meta)[1:], np.asarray(values._meta).dtype
+        _check_order(name, values, X)
+        shape = np.shape(values._meta)[1:]
+        dtype = np.asarray(values._meta).dtype
         shape = values.shape[1:] if hasattr(values, "chunks") else shape
         values = da.concatenate(
             [
@@ -80,6 +92,7 @@ def _aligned(name: str, values: Any, X: Any, count: int) -> list[Any]:
             ]
         )
     else:
+        _check_order(name, values, X)
         values = np.asarray(values)
     lengths = _lengths(X)
     if len(values) != sum(lengths):
@@ -88,8 +101,8 @@ def _aligned(name: str, values: Any, X: Any, count: int) -> list[Any]:
     return _partitions(values.rechunk(chunks) if is_partitioned(values) else da.from_array(values, chunks))
 
 
-def _block(*parts: Any) -> Block:
-    return Block(*parts)
+def _block(*parts: Any) -> GivenRows:
+    return GivenRows(*parts)
 
 
 def _check_shape(X: Any) -> None:
@@ -108,12 +121,11 @@ def source_of(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, off
         raise RiskminError("This estimator requires y to be passed, but the target y is None.")
     parts = _partitions(X)
     named = {"y": y, "sample_weight": sample_weight, "groups": groups, "offset": offset}
+    check_orders(**named)
     others = [_aligned(name, values, X, len(parts)) for name, values in named.items()]
     columns = list(getattr(X, "columns", [None]))
     names = np.array(columns, dtype=object) if all(isinstance(name, str) for name in columns) else None
-    return Source(
-        [delayed(_block)(*each) for each in zip(parts, *others, strict=True)], names, described(None, names)
-    )
+    return Source([delayed(_block)(*each) for each in zip(parts, *others, strict=True)], names)
 
 
 def map_rows(function: Callable[[Any, Any], Array], X: Any, offset: Any, example: Array) -> Any:
@@ -128,7 +140,8 @@ def map_rows(function: Callable[[Any, Any], Array], X: Any, offset: Any, example
         return function(part, offset) if len(part) else example[:0]
 
     _check_shape(X)
-    parts, task = _partitions(X), delayed(apply)
+    parts = _partitions(X)
+    task = delayed(apply)
     offsets = _aligned("offset", offset, X, len(parts))
     return da.concatenate(
         [

@@ -13,9 +13,9 @@ import joblib
 from riskmin._threads import thread_budget
 from riskmin._types import Array
 from riskmin.hypotheses.kinds import Hypothesis
-from riskmin.selection.inputs import Settings
 from riskmin.selection.learner import Learner
 from riskmin.selection.scoring import Metrics
+from riskmin.selection.settings import Settings
 from riskmin.selection.trial import Trial
 
 
@@ -82,12 +82,12 @@ def _follow(tables: list[Any], path: _Path) -> tuple[Array, list[Array], bool, A
 
 def run_on_cluster(trials: list[Trial], stops_early: bool, report: Callable[[int], None]) -> None:
     """Follow every path to its end, and then cut each where a search in one process would have stopped."""
-    tables = {id(trial.learner.data): (trial.learner.data, trial.folds) for trial in trials}
+    tables = {trial.learner.data.positions.tobytes(): (trial.learner.data, trial.folds) for trial in trials}
     tasks = [(trial, group) for trial in trials for group in trial.tasks(apart=True)]
     paths = [
         _Path(
-            list(tables).index(id(trial.learner.data)),
-            trial.learner.representation.hypothesis,
+            list(tables).index(trial.learner.data.positions.tobytes()),
+            trial.learner.asked,
             _shifted(trial.learner.settings, time.time() - time.monotonic()),
             trial.metrics,
             trial.alphas,

@@ -7,7 +7,7 @@ import numpy as np
 from riskmin._types import Array
 from riskmin.cluster.passes import Passes
 from riskmin.cluster.questions import Slopes
-from riskmin.cluster.subproblem import Subproblem
+from riskmin.cluster.subproblem import PartitionedSubproblem
 from riskmin.problem import Problem, Stop
 from riskmin.solvers import routes
 from riskmin.solvers.least_squares import Sums, narrow_path
@@ -17,11 +17,13 @@ Starts = Iterator[tuple[Array, Array | None]]
 
 def fold_sums(passes: Passes, anchors: Array, size: int) -> list[list[Sums]]:
     """Return the sums of squared loss by fold and column of y, around these typical targets."""
-    origins, folds = anchors[:, None, None] * np.eye(1, size), range(passes.folds.count)
+    origins = anchors[:, None, None] * np.eye(1, size)
+    folds = range(passes.folds.count)
     questions = [
         Slopes((fold,), part, origin, 0.0, part == 0) for fold in folds for part, origin in enumerate(origins)
     ]
-    answers, sums = iter(passes.ask(questions)), []
+    answers = iter(passes.ask(questions))
+    sums = []
     for _ in folds:
         own = [next(answers) for _ in anchors]
         gram = np.zeros((size, size)) if own[0].hessian is None else own[0].hessian
@@ -29,7 +31,9 @@ def fold_sums(passes: Passes, anchors: Array, size: int) -> list[list[Sums]]:
     return sums
 
 
-def from_sums(subproblem: Subproblem, by_fold: list[list[Sums]], alphas: Array, stop: Stop) -> Starts:
+def from_sums(
+    subproblem: PartitionedSubproblem, by_fold: list[list[Sums]], alphas: Array, stop: Stop
+) -> Starts:
     """Yield the exact solutions of squared loss. The subproblem is that of alpha 1."""
     gram, cross, anchors = zip(*(by_fold[fold][subproblem.part] for fold in subproblem.training), strict=True)
     sums = Sums(
@@ -39,9 +43,11 @@ def from_sums(subproblem: Subproblem, by_fold: list[list[Sums]], alphas: Array, 
         yield theta, sums.gram
 
 
-def from_sample(subproblem: Subproblem, sample: Problem, alphas: Array, stop: Stop) -> Starts:
+def from_sample(subproblem: PartitionedSubproblem, sample: Problem, alphas: Array, stop: Stop) -> Starts:
     """Yield the fit and the Hessian of the sample's training rows, which saw no held-out target."""
-    risk, fit, stop = sample.risk, sample.null_fit(), Stop(1e-3, stop.deadline, brief=True)
+    risk = sample.risk
+    fit = sample.null_fit()
+    stop = Stop(1e-3, stop.deadline, brief=True)
     if risk.box is None:
         stiffness = risk.evaluate(fit.scores).curvature.typical
     else:
@@ -50,7 +56,8 @@ def from_sample(subproblem: Subproblem, sample: Problem, alphas: Array, stop: St
     prior = np.append(0, subproblem.sizes[:: risk.outputs][1:]) * stiffness / len(fit.scores)
     for alpha in alphas.tolist():
         guarded = Problem(sample.space, risk, sample.regularizer.scaled(alpha).stiffened(prior), 1.0)
-        fit, hessian = routes.run(guarded, fit, stop), None
+        fit = routes.run(guarded, fit, stop)
+        hessian = None
         if risk.box is None:
             hessian = risk.evaluate(fit.scores).curvature.hessian(
                 sample.design, np.arange(len(subproblem.sizes))

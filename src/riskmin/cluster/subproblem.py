@@ -9,7 +9,7 @@ from riskmin.penalties.regularizer import Regularizer
 
 
 @dataclass(frozen=True)
-class Subproblem:
+class PartitionedSubproblem:
     """Subproblem `part` at one alpha, on the folds `training`, whose weights add up to `weight`.
 
     Coefficients are kept flat, and `shape` unfolds them. `sizes` are the mean squares of their columns.

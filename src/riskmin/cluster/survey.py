@@ -8,10 +8,10 @@ import numpy as np
 
 from riskmin._threads import slices
 from riskmin._types import Array
-from riskmin.cluster.draws import SAMPLING, Folds, uniform
+from riskmin.cluster.draws import SAMPLING, HashedFolds, uniform
 from riskmin.cluster.passes import layout_of
-from riskmin.cluster.table import Rows, Table
-from riskmin.selection.inputs import Data
+from riskmin.cluster.table import PartitionedTable, PartitionRows
+from riskmin.data.observed import Data
 
 SAMPLE_ROWS = 30_000
 _SAMPLE_VALUES = 15_000_000
@@ -20,9 +20,10 @@ EVERY_ROW = -1  # In place of a fold: none is held out.
 
 
 def _survey(
-    folds: Folds, center: Array, rates: Array, peak: float | None, ranges: bool, rows: Rows
+    folds: HashedFolds, center: Array, rates: Array, peak: float | None, ranges: bool, rows: PartitionRows
 ) -> tuple[Any, ...]:
-    fold, strata = folds.of(rows.codes, rows.ranks, rows.units), rows.codes
+    fold = folds.of(rows.codes, rows.ranks, rows.units)
+    strata = rows.codes
     totals = np.bincount(fold * len(rates) + strata, rows.weights, folds.count * len(rates))
     moments = np.zeros((2, folds.count, len(center)))
     buffer = np.empty((max(256, 2**16 // len(center)), len(center)), order=layout_of(rows.X))
@@ -44,8 +45,8 @@ def _survey(
 class Survey:
     """`totals` has the weight of each fold and class. The sample's weights add up to about the table's."""
 
-    table: Table
-    folds: Folds
+    table: PartitionedTable
+    folds: HashedFolds
     totals: Array
     sums: Array
     ranges: Array | None
@@ -53,7 +54,7 @@ class Survey:
     sample_folds: Array
 
     @classmethod
-    def of(cls, table: Table, folds: Folds, features: int, ranges: bool) -> "Survey":
+    def of(cls, table: PartitionedTable, folds: HashedFolds, features: int, ranges: bool) -> "Survey":
         """Make the pass. `features` is the most that a row will have, which bounds the sample."""
         census = table.census
         wanted = min(SAMPLE_ROWS, max(_SAMPLE_VALUES // features, 2 * features))
@@ -62,8 +63,9 @@ class Survey:
         totals, sums, drawn, bounds = table.add_up(
             partial(_survey, folds, census.center, rates, peak, ranges)
         )
-        parts, fold = [part for part, _ in drawn], np.concatenate([fold for _, fold in drawn])
-        kept = [name for name in Data._by_row if getattr(parts[0], name) is not None]
+        parts = [part for part, _ in drawn]
+        fold = np.concatenate([fold for _, fold in drawn])
+        kept = [name for name in Data._by_row if vars(parts[0]).get(name) is not None]
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in kept
         }
@@ -72,7 +74,6 @@ class Survey:
             given=int(census.lengths.sum()),
             classes=table.classes,
             names=census.source.names,
-            described=census.source.described,
         )
         return cls(table, folds, totals, sums, np.ptp(bounds, axis=0) if ranges else None, sample, fold)
 

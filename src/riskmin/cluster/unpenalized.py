@@ -6,7 +6,7 @@ from riskmin._types import Array
 from riskmin.cluster.newton import Newton
 from riskmin.cluster.passes import Asking
 from riskmin.cluster.questions import MOVED, Movers, Products
-from riskmin.cluster.subproblem import Subproblem
+from riskmin.cluster.subproblem import PartitionedSubproblem
 from riskmin.hypotheses.rank import span
 from riskmin.selection.notes import separation_error
 from riskmin.selection.task import Task
@@ -15,8 +15,13 @@ from riskmin.selection.task import Task
 class Unpenalized:
     """The unpenalized `columns` of a subproblem's design, the intercept's among them."""
 
-    def __init__(self, subproblem: Subproblem, task: Task, scales: Array, names: Array | None) -> None:
-        self.subproblem, self.task, self.scales, self.names = subproblem, task, np.append(0.0, scales), names
+    def __init__(
+        self, subproblem: PartitionedSubproblem, task: Task, scales: Array, names: Array | None
+    ) -> None:
+        self.subproblem = subproblem
+        self.task = task
+        self.scales = np.append(0.0, scales)
+        self.names = names
         self.columns = np.flatnonzero(subproblem.penalty.free.reshape(subproblem.shape[0], -1)[:, 0])
         self.norms = np.sqrt(subproblem.sizes.reshape(subproblem.shape[0], -1)[:, 0])
         self.idle: Array | None = None  # The combinations of columns that are zero in every row.

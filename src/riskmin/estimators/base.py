@@ -2,48 +2,57 @@
 
 import math
 import time
-import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from riskmin._names import check_number
-from riskmin._observed import read_labels, read_numbers
-from riskmin._sources import is_encoded
 from riskmin._types import Array, Matrix
-from riskmin.cluster.table import Table
+from riskmin._warnings import warn
+from riskmin.cluster.survey import Survey
+from riskmin.data.alignment import check_orders
+from riskmin.data.notes import Note
+from riskmin.data.observed import Data
+from riskmin.data.sources import has_measurements
 from riskmin.errors import RiskminError, setting
-from riskmin.estimators.answering import Answering
+from riskmin.estimators.holding import ModelHolder
 from riskmin.estimators.partitioned import lazy_on_partitions
 from riskmin.estimators.validation import read_data, read_rows
 from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import resolve_hypothesis, uses_kernel
+from riskmin.hypotheses.trees import Trees
 from riskmin.kernels import Precomputed
 from riskmin.kernels.products import take_rows
-from riskmin.losses import LOSSES, EpsilonInsensitive, Hinge, NegativeBinomial, Ordinal, Squared, SquaredHinge
+from riskmin.losses import (
+    EpsilonInsensitive,
+    Hinge,
+    NegativeBinomial,
+    Squared,
+    SquaredHinge,
+    peek_at_loss,
+)
+from riskmin.model import Head, Model
+from riskmin.model.background import made_up_rows
+from riskmin.model.class_heads import OrderedHead
+from riskmin.model.encoder import NumberColumns
+from riskmin.model.expansions import LinearFunction
+from riskmin.model.records import Objective
 from riskmin.penalties import Ridge, resolve_penalty
 from riskmin.problem import Stop
 from riskmin.problem.problem import OUT_OF_STEPS, OUT_OF_TIME
-from riskmin.selection.inputs import Data, Settings
+from riskmin.profiles.seen import seen_in, thinned
+from riskmin.selection.boosting import tree_features
 from riskmin.selection.learner import Trained
-from riskmin.selection.notes import CUT_SHORT
 from riskmin.selection.sampling import typical_rows
-from riskmin.selection.task import Task, choose_task
+from riskmin.selection.settings import Settings
+from riskmin.selection.task import choose_task
 from riskmin.solvers.margins import squared_norm
 
-# By why the solver returned. None is a search that was cut short, or a fit on partitions.
-_CURES = {
-    OUT_OF_TIME: "allow more time",
-    OUT_OF_STEPS: "raise max_iter",
-    None: "allow more time, standardize the columns, or raise alpha or tol",
-}
 _RIDGE = Ridge()
-_LEARNED = {"_calibration", "_costs", "_ranges", "_typical_rows", "_coef_sign", "_yielding"}
 
 
 def as_list(given: Any) -> list[Any]:
@@ -54,11 +63,43 @@ def is_named(given: Any, name: str) -> bool:
     return isinstance(given, str) and given == name
 
 
-class Estimator(Answering, BaseEstimator):
-    """The base of all estimators.
+def _cure_for_stopping(trained: Trained, stop: Stop) -> str:
+    reasons = [fit.reason for _, fit, certificate in trained.solved if certificate.status == "stopped"]
+    if trained.cut_short or OUT_OF_TIME in reasons or stop.expired():
+        return f"allow more time with {setting('max_time')}"
+    if OUT_OF_STEPS in reasons:
+        return "raise max_iter"
+    if trained.solved and not reasons:  # Each solver arrived, and the caller's units then lost the digits.
+        return "a column far from 0 leaves its scores too few digits, so subtract its typical value"
+    return "standardize the columns, or raise alpha or tol"
+
+
+def _stopping_note(trained: Trained, stop: Stop) -> str:
+    if isinstance(trained.hypothesis, Trees):
+        cure = _cure_for_stopping(trained, stop)
+        return f"The fit stopped at a limit, after tree {trained.hypothesis.count}: {cure}."
+    gap = trained.certificate.relative_gap
+    where = "short of a stationary point" if math.isnan(gap) else f"with a relative gap of {gap:.2g}"
+    return f"The fit stopped at a limit, {where}: {_cure_for_stopping(trained, stop)}."
+
+
+def _support(trained: Trained, settings: Settings, data: Data) -> Array | None:
+    """Return the caller's rows that shape a support vector machine, and None for any other model."""
+    has_flat_part = isinstance(trained.task.loss, Hinge | SquaredHinge | EpsilonInsensitive)
+    if not (has_flat_part and settings.penalty == _RIDGE and trained.alpha > 0):
+        return None
+    if isinstance(trained.hypothesis, Trees):
+        return None
+    return data.positions[np.bincount(trained.duals().rows).nonzero()]
+
+
+class Estimator(ModelHolder):
+    """The base of the estimators that fit one hypothesis class to a matrix of numbers.
 
     Attributes
     ----------
+    model_ : Model
+        The fit as plain data, which is what is saved, exported and explained.
     loss_, hypothesis_, penalty_, alpha_
         What was fitted, with defaults such as gamma settled.
     certificate_ : Certificate
@@ -69,41 +110,62 @@ class Estimator(Answering, BaseEstimator):
         In the caller's units and scikit-learn's shapes. Only linear models have `coef_`.
     """
 
-    _typical_rows: Matrix | None = None  # What `explain` compares a row with, where means will not do.
+    _attributes: ClassVar[tuple[str, ...]] = (
+        "coef_",
+        "support_",
+        "slack_",
+        "margin_",
+        "C_",
+        "budget_",
+        "n_passes_",
+    )
 
     def _choices(self) -> tuple[Any, Any, Any]:
         """Return the loss, hypothesis and penalty as the caller gave them."""
         return self.loss, self.hypothesis, self.penalty
 
     def _is_precomputed(self) -> bool:
+        hypothesis = self._choices()[1]
+        if isinstance(hypothesis, str):
+            return hypothesis == "precomputed"
         return any(
-            is_named(each, "precomputed") or isinstance(each, Precomputed)
-            for each in as_list(self._choices()[1])
+            is_named(each, "precomputed") or isinstance(each, Precomputed) for each in as_list(hypothesis)
         )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.pairwise = True, self._is_precomputed()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self._is_precomputed()
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+    def _hold(self, model: Model) -> None:
+        super()._hold(model)
+        if isinstance(self.loss_, NegativeBinomial):
+            self.theta_ = self.loss_.theta
+        if isinstance(model.head, OrderedHead):
+            self.thresholds_ = model.head.thresholds
 
-    def _forget(self) -> None:
-        state = self.__dict__
-        for name in [name for name in state if name[-1] == "_" != name[0] or name in _LEARNED]:
-            del state[name]
+    def _takes_gaps(self) -> bool:
+        return False
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, **columns: Any) -> tuple[Data, Array, Matrix]:
-        """Forget any earlier fit, and return what `read_data` does."""
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, rows: int | None = None, **columns: Any
+    ) -> tuple[Data, Array, Matrix]:
+        """Forget any earlier fit, and return what `read_data` does and all of X.
+
+        A raw table gives the number of its `rows`, which are then returned without any columns.
+        """
         self._forget()
-        classifier, matrix = isinstance(self, ClassifierMixin), False
+        classifier = isinstance(self, ClassifierMixin)
+        matrix = False
         if not classifier and hasattr(self, "loss"):
             # Where the loss takes no matrix the learner refuses it, and can say why.
             matrix = getattr(y, "ndim", None) != 1 and (
                 self.__sklearn_tags__().target_tags.multi_output or np.shape(np.asarray(y))[1:] > (1,)
             )
-        data, plain, X = read_data(self, X, y, sample_weight, classifier, matrix, **columns)
+        given = X
+        X = read_rows(self, X, reset=True, gaps=self._takes_gaps()) if rows is None else np.empty((rows, 0))
+        data, plain = read_data(self, given, X, y, sample_weight, matrix, **columns)
         if self._is_precomputed() and X.shape[0] != X.shape[1]:
             raise RiskminError(
                 f"A precomputed kernel must be square, but X has shape {X.shape}: pass k(rows, rows)."
@@ -116,9 +178,10 @@ class Estimator(Answering, BaseEstimator):
         return Stop(check_number("tol", self.tol, 0, closed=True), time.monotonic() + seconds)
 
     def _settings(self, X: Matrix, stop: Stop) -> Settings:
-        standardize, intercept = getattr(self, "standardize", False), getattr(self, "fit_intercept", True)
+        standardize = getattr(self, "standardize", False)
+        intercept = getattr(self, "fit_intercept", True)
         if is_named(standardize, "auto"):
-            standardize = (not sparse.issparse(X) or is_encoded(X)) and not self._is_precomputed()
+            standardize = not self._is_precomputed() and (not sparse.issparse(X) or has_measurements(X))
         for name, value in (("standardize, unless 'auto',", standardize), ("fit_intercept", intercept)):
             if not isinstance(value, bool | np.bool_):
                 raise RiskminError(f"{name} must be True or False, not {value!r}.")
@@ -129,31 +192,45 @@ class Estimator(Answering, BaseEstimator):
         loss, _, penalty = self._choices()
         return Settings(loss, resolve_penalty(penalty), bool(standardize), bool(intercept), stop)
 
-    def _adopt(self, trained: Trained, settings: Settings, notes: list[str], flat: bool) -> None:
-        """Keep a fitted model. `flat` says that y was a single column of numbers."""
-        self.loss_, self.hypothesis_, self.penalty_ = trained.task.loss, trained.hypothesis, settings.penalty
-        self.alpha_, self.certificate_, self.notes_ = trained.alpha, trained.certificate, notes
-        self.predictor_ = predictor = trained.predictor
-        if trained.task.classes is not None:
-            self.classes_ = trained.task.classes
-        if isinstance(self.loss_, NegativeBinomial):
-            self.theta_ = self.loss_.theta
-        if isinstance(self.loss_, Ordinal):
-            self.thresholds_ = -predictor.intercepts
-        self.intercept_: Any = float(predictor.intercepts[0]) if flat else predictor.intercepts.copy()
-        if predictor.basis is None:
-            self.coef_ = predictor.coefficients[:, 0].copy() if flat else predictor.coefficients.T.copy()
-        if trained.certificate.status == "stopped":
-            gap = trained.certificate.relative_gap
-            where = "short of a stationary point" if math.isnan(gap) else f"with a relative gap of {gap:.2g}"
-            reason = next((fit.reason for _, fit, each in trained.solved if each.status == "stopped"), None)
-            cure = _CURES.get(reason, "standardize the columns, or raise alpha or tol")
-            if reason is None and trained.solved and CUT_SHORT not in notes:
-                cure = "a column far from 0 leaves its scores too few digits, so subtract its typical value"
-            notes.append(f"The fit stopped at a limit, {where}: {cure}.")
-            warnings.warn(notes[-1], ConvergenceWarning, stacklevel=4)
+    def _head(self, trained: Trained) -> Head:
+        return trained.head
 
-    def _keep(self, trained: Trained, data: Data, settings: Settings, X: Matrix, notes: list[str]) -> None:
+    def _adopt(
+        self, trained: Trained, settings: Settings, notes: list[str], flat: bool, rows: Matrix, **known: Any
+    ) -> None:
+        """Hold a model of these `rows`, of which more may be `known`. `flat` says that y was one column."""
+        if trained.certificate.status == "stopped":
+            notes = [*notes, _stopping_note(trained, settings.stop)]
+            warn(notes[-1], ConvergenceWarning)
+        names = vars(self).get("feature_names_in_")
+        objective = Objective(
+            settings.loss,
+            trained.hypothesis,
+            settings.penalty,
+            trained.alpha,
+            settings.standardize,
+            settings.intercept,
+            vars(self).get("class_weight"),
+        )
+        seen = None if self._is_precomputed() else seen_in(rows)
+        model = Model(
+            NumberColumns(self.n_features_in_, names, named=names is not None, seen=seen),
+            trained.function,
+            self._head(trained),
+            certificate=trained.certificate,
+            objective=objective,
+            notes=tuple(map(Note.of, notes)),
+            n_jobs=self.n_jobs,
+            **known,
+        )
+        self._hold(model)
+        function = trained.function
+        intercepts = function.intercepts if trained.thresholds is None else -trained.thresholds
+        self.intercept_: Any = float(intercepts[0]) if flat else intercepts.copy()
+        if isinstance(function, LinearFunction):
+            self.coef_ = function.coefficients[:, 0].copy() if flat else function.coefficients.T.copy()
+
+    def _keep(self, trained: Trained, data: Data, settings: Settings, notes: list[str]) -> None:
         """Keep a model that was fitted to rows in memory, with what it says about those rows."""
         space = trained.solved[0][0].space if trained.solved else None
         semidefinite = not isinstance(space, Gram) or space.semidefinite
@@ -162,29 +239,34 @@ class Estimator(Answering, BaseEstimator):
                 "The kernel matrix is not positive semidefinite, so the fit is only a stationary point."
             )
             if space.kernel.semidefinite is None:
-                warnings.warn(notes[-1], UserWarning, stacklevel=3)
+                warn(notes[-1], UserWarning)
         if data.classes is None and data.offset is None and (data.y == data.y[0]).all():
             notes.append("The target is constant, so there is nothing for the columns to explain.")
-        if settings.penalty is not None and trained.predictor.basis is None:
-            notes += settings.penalty._notes(data.described.sources is not None)
+        if settings.penalty is not None and isinstance(trained.function, LinearFunction):
+            notes += settings.penalty._notes(data.X, data.names)
         if data.levels is not None:
             notes.append(
                 f"y is an ordered Categorical ({' < '.join(map(str, data.levels))}), but this model treats "
                 "its classes as unordered: ERMClassifier(loss='ordinal') uses the order."
             )
         flat = data.classes is None and (data.y.ndim == 1 or trained.task.loss._couples_rows)
-        self._adopt(trained, settings, notes, flat)
-        self._keep_typical_rows(trained, data)
-        if not (
-            isinstance(self.loss_, Hinge | SquaredHinge | EpsilonInsensitive)
-            and self.penalty_ == _RIDGE
-            and trained.alpha > 0
-        ):
+        support = _support(trained, settings, data)
+        self._adopt(
+            trained,
+            settings,
+            notes,
+            flat,
+            data.X,
+            needs_offset=data.offset is not None,
+            background=self._background(trained, data),
+            support_size=None if support is None else len(support),
+        )
+        if support is None:
             return
-        self.support_ = data.positions[np.bincount(trained.duals().rows).nonzero()]
+        self.support_ = support
         if data.classes is not None and len(data.classes) == 2 and semidefinite:
             problem, fit, _ = trained.solved[0]
-            self.slack_ = np.zeros(X.shape[0])
+            self.slack_ = np.zeros(data.given)
             self.slack_[data.positions] = Hinge().value(
                 problem.risk.observed.y, problem.risk.with_offset(fit.scores)
             )
@@ -193,73 +275,40 @@ class Estimator(Answering, BaseEstimator):
             self.C_ = 1 / (problem.alpha * problem.risk.total_weight)
             self.budget_ = float(data.weights @ self.slack_[data.positions])
 
-    def _keep_typical_rows(self, trained: Trained, data: Data) -> None:
-        if uses_kernel(trained.hypothesis) and not self._is_precomputed():
-            self._typical_rows = take_rows(data.X, typical_rows(data.weights))
+    def _background(self, trained: Trained, data: Data) -> Matrix | None:
+        """Return the rows that `explain` compares a row with, where their means will not do."""
+        if isinstance(trained.hypothesis, Trees):
+            return made_up_rows(tree_features(data), data.weights)
+        if not uses_kernel(trained.hypothesis) or self._is_precomputed():
+            return None
+        return take_rows(data.X, typical_rows(data.weights))
 
-    def _keep_partitioned(self, trained: Trained, table: Table, settings: Settings, notes: list[str]) -> None:
+    def _keep_partitioned(
+        self, trained: Trained, survey: Survey, settings: Settings, notes: list[str]
+    ) -> None:
         """Keep a model that was fitted to Dask partitions, which leaves nothing about single rows."""
+        table = survey.table
         self.n_passes_ = table.passes
-        self._adopt(trained, settings, notes, table.classes is None and table.census.extremes.ndim == 1)
+        flat = table.classes is None and table.census.extremes.ndim == 1
+        rows = survey.sample.X[thinned(survey.sample.weights)]  # The sample favours rare classes.
+        self._adopt(trained, settings, notes, flat, rows, needs_offset=survey.sample.offset is not None)
 
-    def _rows(self, X: Any) -> Matrix:
-        if not self.__sklearn_is_fitted__():  # Much quicker than the check that words the error.
-            check_is_fitted(self)
-        return read_rows(self, X, reset=False)
-
-    def _row_losses(self, X: Any, y: Any, offset: Any = None) -> Array:
-        """Return the training loss of each row."""
-        answers = self._answers(X, offset)
-        if answers.classes is None:
-            return answers.loss(read_numbers("y", y, len(answers.raw), matrix=answers.raw.shape[1] > 1))
-        labels = read_labels(y, len(answers.raw))
-        known = np.isin(labels, answers.classes)
-        if not known.all():
-            raise RiskminError(
-                f"The model never saw the class {labels[~known].tolist()[0]!r}, so it has no loss: use "
-                f"{setting('metric', 'error')}."
-            )
-        order = np.argsort(answers.classes)
-        return answers.loss(order[np.searchsorted(answers.classes, labels, sorter=order)])
+    def _features(self, X: Any) -> Matrix:
+        """scikit-learn's conventions want its own checks, with their messages, of a matrix."""
+        encoder = self.model_.encoder
+        if isinstance(encoder, NumberColumns):
+            return read_rows(self, X, reset=False, gaps=encoder.gaps)
+        return self.model_.features(X)
 
     def _predicted(self, X: Any, offset: Any) -> Any:
         """A caller's subclass may have a `predict` that takes no offset."""
-        return self.predict(X) if offset is None else self.predict(X, offset=offset)
-
-    def coef_table(self) -> dict[str, Array]:
-        """List a linear model's coefficients by name.
-
-        Returns
-        -------
-        dict of arrays
-            The columns `name`, `coefficient` (in the caller's units) and `standardized` (for a change of one
-            standard deviation), and `output` if there are several. pandas and Polars take it as it is.
-        """
-        check_is_fitted(self)
-        coefficients, spreads = self.predictor_.coefficients, self.predictor_.spreads
-        if spreads is None:
-            raise RiskminError(
-                f"A {self.hypothesis_.name!r} model has no coefficient for each column: use "
-                f"{setting('hypothesis', 'linear')}."
-            )
-        unnamed = getattr(self, "_feature_labels", [f"x{column}" for column in range(len(spreads))])
-        names = getattr(self, "feature_names_in_", unnamed)
-        table = {
-            "name": np.tile(np.array(names, dtype=object), coefficients.shape[1]),
-            "coefficient": coefficients.T.flatten(),
-            "standardized": (coefficients.T * spreads).ravel(),
-        }
-        if coefficients.shape[1] > 1:
-            labels = getattr(self, "classes_", range(coefficients.shape[1]))
-            outputs = Task(self.loss_, getattr(self, "classes_", None)).output_names(list(labels))
-            table["output"] = np.repeat(np.array(outputs, dtype=object), len(spreads))
-        return table
+        return np.asarray(self.predict(X) if offset is None else self.predict(X, offset=offset))
 
 
 class Classifier(ClassifierMixin, Estimator):
     def _has_probabilities(self) -> bool:
-        if hasattr(self, "loss_"):
-            return self._calibration is not None or hasattr(self.loss_, "probability")
+        if self.__sklearn_is_fitted__():
+            return self.model_.head.has_probabilities
         return self._calibrates() or self._has_likelihood()
 
     def _calibrates(self) -> bool:
@@ -274,7 +323,7 @@ class Classifier(ClassifierMixin, Estimator):
             ]
         except RiskminError:
             return False
-        return all(hasattr(task.loss, "probability") for task in tasks)
+        return all(task.loss.has_probabilities for task in tasks)
 
     @lazy_on_partitions
     def predict(self, X: Any, *, offset: Any = None) -> Array:
@@ -297,13 +346,15 @@ class Classifier(ClassifierMixin, Estimator):
         """Return the share of rows whose class is predicted."""
         from sklearn.metrics import accuracy_score
 
+        check_orders(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return float(accuracy_score(y, self._predicted(X, offset), sample_weight=sample_weight))
 
 
 class Regressor(RegressorMixin, Estimator):
     def __sklearn_tags__(self) -> Any:
-        tags, loss = super().__sklearn_tags__(), getattr(self, "loss", None)
-        kind = {**LOSSES, "auto": Squared}.get(loss) if isinstance(loss, str) else loss
+        tags = super().__sklearn_tags__()
+        loss = getattr(self, "loss", None)
+        kind = Squared if loss == "auto" else peek_at_loss(loss)
         tags.target_tags.multi_output = getattr(kind, "_is_quadratic", False)
         tags.target_tags.positive_only = getattr(kind, "_positive_only", False)
         return tags
@@ -318,4 +369,5 @@ class Regressor(RegressorMixin, Estimator):
         """Return R²."""
         from sklearn.metrics import r2_score
 
+        check_orders(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return float(r2_score(y, self._predicted(X, offset), sample_weight=sample_weight))

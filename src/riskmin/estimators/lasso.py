@@ -14,10 +14,10 @@ from riskmin._threads import thread_budget
 from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.estimators.base import Regressor
+from riskmin.estimators.drop_ins import FollowsCoefficients
 from riskmin.estimators.tuned import read_alphas
 from riskmin.hypotheses import Linear
 from riskmin.penalties.separable import PositiveLasso
-from riskmin.selection.folds import make_folds
 from riskmin.selection.grids import emptying_alpha
 from riskmin.selection.learner import Learner, Solved
 from riskmin.selection.scoring import TUNING
@@ -38,12 +38,31 @@ _PATH_ARGUMENTS = (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LassoCV(Regressor):
+class LassoCV(Regressor, FollowsCoefficients):
     """The cross-validated lasso, with the arguments and attributes of scikit-learn's `LassoCV`.
 
-    As there, folds are not shuffled and columns are not scaled. `tol` is a relative duality gap, of at most
-    1e-4, and `max_iter` limits the final fit's Newton steps. The solution is the same for any `precompute`,
-    `copy_X`, `verbose`, `selection` and `random_state`. `max_time` is as for `ERMRegressor`.
+    As there, folds are not shuffled and columns are not scaled.
+
+    Parameters
+    ----------
+    eps : float
+        The least alpha of the grid, as a share of the one that leaves every coefficient at 0.
+    alphas : int or sequence of float
+        A count or the values.
+    fit_intercept : bool
+        Whether there is an intercept, which is never penalized.
+    max_iter : int
+        The most Newton steps of the final fit.
+    tol : float
+        The relative duality gap at which the fit is optimal. Above 1e-4 it counts as that.
+    cv : int, splitter, or list of (train, test), optional
+        Five folds by default.
+    positive : bool
+        Whether no coefficient may be negative.
+    max_time, n_jobs
+        As for `ERMRegressor`.
+    precompute, copy_X, verbose, selection, random_state
+        They change nothing.
 
     Examples
     --------
@@ -52,6 +71,8 @@ class LassoCV(Regressor):
     >>> round(LassoCV(alphas=np.logspace(-2, 2, 100)).fit(X / X.std(axis=0), y).alpha_, 4)
     0.0774
     """
+
+    _attributes = ("alphas_", "mse_path_", "dual_gap_", "n_iter_")
 
     eps: float = 0.001
     alphas: Any = 100
@@ -92,7 +113,8 @@ class LassoCV(Regressor):
         stop = stop._replace(tolerance=min(stop.tolerance, 1e-4))
         with thread_budget(self.n_jobs):
             data, _, X = self._read(X, y, sample_weight, groups=groups)
-            settings, cv = self._settings(X, stop), 5 if self.cv is None else self.cv
+            settings = self._settings(X, stop)
+            cv = 5 if self.cv is None else self.cv
             if params:
                 if not get_config()["enable_metadata_routing"]:
                     raise RiskminError(
@@ -103,16 +125,16 @@ class LassoCV(Regressor):
                 cv = list(check_cv(cv).split(X, y, **process_routing(self, "fit", **given).splitter.split))
             elif groups is None and isinstance(cv, Integral):
                 cv = KFold(check_count("cv", cv, 2))
-            plan = Plan(["linear"], self._grid, make_folds(cv, data, 0))
+            plan = Plan(["linear"], self._grid, data.splits(cv, 0))
             settings = replace(
                 settings, stop=stop._replace(most_steps=check_count("max_iter", self.max_iter))
             )
             outcome = search(data, settings, plan)
-            self._keep(outcome.trained, data, settings, X, outcome.notes)
-        self.alphas_, self.mse_path_ = outcome.curves[0].alphas, outcome.curves[0].scores[TUNING].copy()
+            self._keep(outcome.trained, data, settings, outcome.notes)
+        self.alphas_ = outcome.curves[0].alphas
+        self.mse_path_ = outcome.curves[0].scores[TUNING].copy()
         self.dual_gap_ = self.certificate_.primal - self.certificate_.dual
         self.n_iter_ = max(outcome.trained.solved[0][1].steps, 1)
-        self._coef_sign = 1
         return self
 
     def get_metadata_routing(self) -> Any:

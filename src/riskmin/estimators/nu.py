@@ -1,6 +1,5 @@
 """Drop-in `NuSVC`, `NuSVR` and `OneClassSVM`, in which a share of the rows replaces C or epsilon."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -10,6 +9,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 
 from riskmin._names import check_number
 from riskmin._types import Array, Matrix
+from riskmin._warnings import warn
+from riskmin.data.observed import Data
 from riskmin.errors import RiskminError
 from riskmin.estimators.base import is_named
 from riskmin.estimators.support_vectors import (
@@ -20,15 +21,16 @@ from riskmin.estimators.support_vectors import (
 )
 from riskmin.estimators.validation import read_rows
 from riskmin.hypotheses import Hypothesis, Linear
-from riskmin.hypotheses.predictor import Predictor
 from riskmin.hypotheses.scaling import column_moments, spreads, typical_row
 from riskmin.kernels import Polynomial
 from riskmin.kernels.products import as_dense
 from riskmin.losses import Hinge
+from riskmin.model import Head
+from riskmin.model.class_heads import OutlierHead
+from riskmin.model.expansions import KernelExpansion, LinearFunction
 from riskmin.problem.tails import FEASIBLE
-from riskmin.selection.inputs import Data, Settings
 from riskmin.selection.learner import Trained
-from riskmin.selection.task import Answers, Task
+from riskmin.selection.settings import Settings
 from riskmin.solvers.margins import NARROWEST, squared_norm
 from riskmin.solvers.nu import nu_classifier, nu_regressor, one_class
 
@@ -48,24 +50,29 @@ class _Nu(SupportVectors):
         trained = super()._train(data, settings, plain)
         if not is_named(self.kernel, "linear"):
             return trained
-        predictor = trained.predictor
-        coefficients = as_dense(predictor.basis.rows.T @ predictor.coefficients)  # type: ignore[union-attr]
+        expansion = trained.function
+        assert isinstance(expansion, KernelExpansion)
+        coefficients = as_dense(expansion.basis.rows.T @ expansion.coefficients)
         deviations = spreads(*column_moments(data.X, data.weights, typical_row(data.X)))
-        linear = Predictor(None, coefficients, predictor.intercepts, deviations)
-        return trained._replace(hypothesis=Linear(), predictor=linear)
+        linear = LinearFunction(coefficients, expansion.intercepts, deviations)
+        return trained._replace(hypothesis=Linear(), function=linear)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NuSVC(_Nu, SupportVectorClassifier):
     """The ν support vector classifier, with the arguments and attributes of scikit-learn's `NuSVC`.
 
-    It is `SVC` at the cost that `nu` calls for, which for two classes is `C_`. The notes there hold here too.
+    It is `SVC` at the cost that `nu` calls for, which for two classes is `C_`.
 
     Parameters
     ----------
     nu : float
         In each pair of classes, at most this share of the weight is inside the margin or beyond it, and at
         least this share belongs to support vectors. It cannot exceed twice the smaller class's share.
+    probability, class_weight, decision_function_shape, break_ties, random_state
+        As for `SVC`.
+    kernel, degree, gamma, coef0, tol, max_iter, max_time, n_jobs, shrinking, cache_size, verbose
+        As for `SVR`.
 
     Examples
     --------
@@ -93,7 +100,8 @@ class NuSVC(_Nu, SupportVectorClassifier):
 
     def _method(self, data: Data) -> tuple[float, Method]:
         assert data.classes is not None
-        nu, totals = self._share(), np.bincount(data.y, data.weights)
+        nu = self._share()
+        totals = np.bincount(data.y, data.weights)
         if nu > (1 + FEASIBLE) * (most := 2 * totals.min() / (totals.min() + totals.max())):
             small, large = data.classes[[totals.argmin(), totals.argmax()]].tolist()
             raise RiskminError(
@@ -107,13 +115,17 @@ class NuSVC(_Nu, SupportVectorClassifier):
 class NuSVR(_Nu, SupportVectorRegressor):
     """ν support vector regression, with the arguments and attributes of scikit-learn's `NuSVR`.
 
-    It is `SVR` at the epsilon that `nu` calls for, which is `loss_.epsilon`. The notes there hold here too.
+    It is `SVR` at the epsilon that `nu` calls for, which is `loss_.epsilon`.
 
     Parameters
     ----------
     nu : float
         At most this share of the weight lies outside the tube. Unless the tube has no width, at least this
         share belongs to support vectors.
+    C : float
+        The cost of slack.
+    kernel, degree, gamma, coef0, tol, max_iter, max_time, n_jobs, shrinking, cache_size, verbose
+        As for `SVR`.
 
     Examples
     --------
@@ -151,19 +163,21 @@ class NuSVR(_Nu, SupportVectorRegressor):
 class OneClassSVM(OutlierMixin, _Nu):
     """Novelty detection, with the arguments and attributes of scikit-learn's `OneClassSVM`.
 
-    The notes on `SVR` hold here too.
-
     Parameters
     ----------
     nu : float
         At most this share of the weight is called an outlier, and at least this share belongs to support
         vectors.
+    kernel, degree, gamma, coef0, tol, max_iter, max_time, n_jobs, shrinking, cache_size, verbose
+        As for `SVR`.
 
     Examples
     --------
     >>> OneClassSVM(nu=0.2, gamma=0.1).fit([[0], [1], [2], [3]]).predict([[1.5], [9]]).tolist()
     [1, -1]
     """
+
+    _attributes = ("offset_",)
 
     kernel: Any = "rbf"
     degree: int = 3
@@ -184,11 +198,13 @@ class OneClassSVM(OutlierMixin, _Nu):
     def _method(self, data: Data) -> tuple[float, Method]:
         return 1 / float(data.weights.sum()), partial(one_class, nu=self._share())
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, **columns: Any) -> tuple[Data, Array, Matrix]:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, rows: int | None = None, **columns: Any
+    ) -> tuple[Data, Array, Matrix]:
         rows = read_rows(BaseEstimator(), X, reset=True).shape[0]
         return super()._read(X, np.zeros(rows), sample_weight)
 
-    def _keep(self, trained: Trained, data: Data, settings: Settings, X: Matrix, notes: list[str]) -> None:
+    def _keep(self, trained: Trained, data: Data, settings: Settings, notes: list[str]) -> None:
         problem, fit, _ = trained.solved[0]
         spread = NARROWEST * np.abs(fit.coefficients[1:]).sum()
         if (
@@ -199,18 +215,18 @@ class OneClassSVM(OutlierMixin, _Nu):
                 "The rows surround the origin, so the best function is 0 and its signs mean nothing: raise "
                 "nu, or use kernel='rbf'."
             )
-            warnings.warn(notes[-1], UserWarning, stacklevel=4)
-        self._adopt(trained._replace(task=Task(Hinge(), None)), settings, notes, True)
-        self._keep_typical_rows(trained, data)
+            warn(notes[-1], UserWarning)
+        background = self._background(trained, data)
+        self._adopt(trained, settings, notes, True, data.X, background=background)
+
+    def _head(self, trained: Trained) -> Head:
+        return OutlierHead(Hinge(), np.array([-1, 1]))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit and certify the model. `y` is ignored, and a weight of k means k copies of the row."""
         super().fit(X, None, sample_weight)
         self.offset_ = -self.intercept_
         return self
-
-    def _answers(self, X: Any, offset: Any = None) -> Answers:
-        return Answers(Task(Hinge(), np.array([-1, 1])), super()._answers(X, offset).raw)
 
     def decision_function(self, X: Any) -> Array:
         """Return a score that is positive for an inlier."""
@@ -222,4 +238,4 @@ class OneClassSVM(OutlierMixin, _Nu):
 
     def predict(self, X: Any) -> Array:
         """Return 1 for an inlier and −1 for an outlier."""
-        return np.asarray(2 * self._answers(X).label() - 1)
+        return self._answers(X).prediction()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,22 +13,26 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from riskmin._names import check_count, check_number, unknown
-from riskmin._observed import as_riskmin_error
 from riskmin._threads import thread_budget
 from riskmin._types import Array, Matrix
 from riskmin.cluster.source import is_partitioned
-from riskmin.decisions.calibration import Calibration, pair_classes
+from riskmin.data.alignment import check_orders
+from riskmin.data.given import as_riskmin_error
+from riskmin.data.observed import Data
+from riskmin.data.splits import dealt_by_class
 from riskmin.errors import RiskminError
-from riskmin.estimators.base import Classifier, Estimator, Regressor, is_named
+from riskmin.estimators.base import Classifier, Regressor, is_named
+from riskmin.estimators.drop_ins import FollowsCoefficients
 from riskmin.estimators.validation import class_factors
 from riskmin.hypotheses import Hypothesis, Linear
 from riskmin.hypotheses.representation import Entries
 from riskmin.kernels import RBF, Kernel, Polynomial, Precomputed, Sigmoid
 from riskmin.kernels.products import take_rows
+from riskmin.model.calibration import Calibration, pair_classes
+from riskmin.model.class_heads import ClassHead
 from riskmin.problem import Problem, Stop
-from riskmin.selection.inputs import Data, Settings
 from riskmin.selection.learner import Learner, Solved, Trained
-from riskmin.selection.task import Answers
+from riskmin.selection.settings import Settings
 
 Method = Callable[[Problem, Stop], Solved] | None
 _LOOSEST = 1e-4  # LIBSVM's `tol` is not a gap, so its default must not loosen ours.
@@ -60,11 +64,19 @@ def _all_stored(kind: Any, values: Array) -> Matrix:
     return kind((values.ravel(), places, width * np.arange(rows + 1, dtype=np.int32)), values.shape)
 
 
-class SupportVectors(Estimator):
+class SupportVectors(FollowsCoefficients):
     """A caller's kernel gets float64 matrices in tiles. Anything else it gets whole, as `_objects`."""
 
     n_iter_: Any
     _objects: Any = None
+    _attributes: ClassVar[tuple[str, ...]] = (
+        "support_vectors_",
+        "dual_coef_",
+        "n_support_",
+        "n_iter_",
+        "fit_status_",
+        "shape_fit_",
+    )
 
     def _is_precomputed(self) -> bool:
         return is_named(self.kernel, "precomputed")
@@ -93,8 +105,9 @@ class SupportVectors(Estimator):
 
     def _arrange(self, trained: Trained, data: Data, plain: Array, duals: Entries) -> tuple[Array, Array]:
         """Return the support vectors in scikit-learn's order, and `dual_coef_`."""
-        self.n_support_, self.n_iter_ = np.array([len(duals.rows)], np.int32), max(int(trained.steps[0]), 1)
-        self.intercept_ = trained.predictor.intercepts.copy()
+        self.n_support_ = np.array([len(duals.rows)], np.int32)
+        self.n_iter_ = max(int(trained.steps[0]), 1)
+        self.intercept_ = trained.function.intercepts.copy()
         return duals.rows, duals.values[None]
 
     def _calibrate(self, trained: Trained, data: Data, settings: Settings) -> None:
@@ -103,10 +116,16 @@ class SupportVectors(Estimator):
     def _kernel_values(self, X: Any) -> Array:
         return Kernel(self.kernel)._values(X, self._objects, (_count_rows(X), _count_rows(self._objects)))
 
-    def _rows(self, X: Any) -> Matrix:
-        if self._objects is not None and self.__sklearn_is_fitted__():
+    def _keep_alpha(self, alpha: float) -> None:
+        """A budget, a hard margin or a share ν is solved at an alpha that it finds for itself."""
+        assert self.model_.objective is not None
+        if alpha != self.alpha_:
+            self._hold(replace(self.model_, objective=replace(self.model_.objective, alpha=alpha)))
+
+    def _features(self, X: Any) -> Matrix:
+        if self._objects is not None:
             return self._kernel_values(_for_function(X))
-        return super()._rows(X)
+        return super()._features(X)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit and certify the model. A weight of k means k copies of the row."""
@@ -118,6 +137,7 @@ class SupportVectors(Estimator):
         stop = stop._replace(tolerance=min(stop.tolerance, _LOOSEST), most_steps=most)
         self.__dict__.pop("_objects", None)
         if callable(self.kernel) and not _is_plain_matrix(X := _for_function(X)):
+            check_orders(X=X, y=y, sample_weight=sample_weight)  # The kernel's values have no index.
             self._forget()
             self._objects = X
             X = self._kernel_values(X)
@@ -125,15 +145,16 @@ class SupportVectors(Estimator):
             data, plain, X = self._read(X, y, sample_weight)
             settings = self._settings(X, stop)
             trained = self._train(data, settings, plain)
-            self._keep(trained, data, settings, X, [])
+            self._keep(trained, data, settings, [])
             if hasattr(self, "coef_"):
-                self.coef_, self._coef_sign = np.atleast_2d(self.coef_), 1
+                self.coef_ = np.atleast_2d(self.coef_)
             support, self.dual_coef_ = self._arrange(trained, data, plain, trained.duals())
             self._calibrate(trained, data, settings)
         self.support_ = data.positions[support].astype(np.int32)
         has_rows = not (self._is_precomputed() or callable(self.kernel))
         self.support_vectors_ = take_rows(data.X, support) if has_rows else np.empty((0, 0))
-        self.fit_status_, self.shape_fit_ = int(self.certificate_.status == "stopped"), X.shape
+        self.fit_status_ = int(self.certificate_.status == "stopped")
+        self.shape_fit_ = X.shape
         if self._objects is not None:
             self.shape_fit_ = getattr(self._objects, "shape", X.shape[:1])
             self.n_features_in_ = self.shape_fit_[-1]
@@ -156,6 +177,12 @@ class SupportVectorRegressor(Regressor, SupportVectors):
 
 
 class SupportVectorClassifier(Classifier, SupportVectors):
+    _attributes: ClassVar[tuple[str, ...]] = ("class_weight_", "probA_", "probB_")
+
+    def _sign(self) -> int:
+        """Beyond two classes, LIBSVM's pairs favour the first."""
+        return 1 if len(self.classes_) == 2 else -1
+
     def _choices(self) -> tuple[Any, Any, Any]:
         return "hinge", self.kernel, "l2"
 
@@ -165,23 +192,26 @@ class SupportVectorClassifier(Classifier, SupportVectors):
         return super()._train(data, settings, plain)
 
     def _arrange(self, trained: Trained, data: Data, plain: Array, duals: Entries) -> tuple[Array, Array]:
-        count, support = len(self.classes_), np.bincount(duals.rows).nonzero()[0]
+        count = len(self.classes_)
+        support = np.bincount(duals.rows).nonzero()[0]
         support = support[data.y[support].argsort(kind="stable")]
         places = np.zeros(len(data.y), int)
         places[support] = np.arange(len(support))
-        # LIBSVM keeps a vector's coefficient against each other class, and its pairs favour the first class.
-        sign, own = 1 if count == 2 else -1, data.y[duals.rows]
+        # LIBSVM keeps a vector's coefficient against each other class.
+        sign = self._sign()
+        own = data.y[duals.rows]
         other = np.add(*pair_classes(count))[duals.outputs] - own
         dual_coef = np.zeros((count - 1, len(support)))
         dual_coef[other - (other > own), places[duals.rows]] = sign * duals.values
         self.intercept_ = sign * self.intercept_
         if hasattr(self, "coef_"):
-            self.coef_, self._coef_sign = sign * self.coef_, sign
+            self.coef_ = sign * self.coef_
         self.n_support_ = np.bincount(data.y[support], minlength=count).astype(np.int32)
         self.n_iter_ = np.maximum(trained.steps, 1).astype(np.int32)
         self.class_weight_ = class_factors(self.class_weight, self.classes_, np.bincount(data.y, plain))
-        self.probA_, self.probB_ = np.empty(0), np.empty(0)
-        self.alpha_ = trained.solved[0][0].alpha if trained.solved else trained.alpha
+        self.probA_ = np.empty(0)
+        self.probB_ = np.empty(0)
+        self._keep_alpha(trained.solved[0][0].alpha if trained.solved else trained.alpha)
         return support, dual_coef
 
     def _calibrates(self) -> bool:
@@ -193,34 +223,34 @@ class SupportVectorClassifier(Classifier, SupportVectors):
             return
         with as_riskmin_error():
             random = check_random_state(0 if self.random_state is None else self.random_state)
-        folds = np.empty(len(data.y), int)
-        folds[np.lexsort((random.random(len(folds)), data.y))] = np.arange(len(folds)) % _FOLDS
+        folds = dealt_by_class(data.y, _FOLDS, random)
         folds[np.bincount(data.y)[data.y] == 1] = _FOLDS
-        raw, method = trained.predictor.scores(data.X), self._method(data)[1]
+        raw = trained.function.scores(data.X)
+        method = self._method(data)[1]
         # One pair keeps the cost that it came to. Many may each have their own, which they must find again.
         alpha = trained.solved[0][0].alpha if trained.solved else trained.alpha
-        method, total = method if len(trained.task.pairs) > 1 else None, data.weights.sum()
+        method = method if len(trained.task.pairs) > 1 else None
+        total = data.weights.sum()
         hypothesis = self._hypothesis() if is_named(self.kernel, "linear") else trained.hypothesis
         for fold in np.unique(folds[folds < _FOLDS]):
-            rest, held_out = data.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+            rest = data.take(np.flatnonzero(folds != fold))
+            held_out = np.flatnonzero(folds == fold)
             learner = Learner(rest, hypothesis, settings)
-            predictor = learner.fit(alpha * total / learner.total_weight, method=method).predictor
-            raw[held_out] = predictor.scores(data.X[held_out])
+            function = learner.fit(alpha * total / learner.total_weight, method=method).function
+            raw[held_out] = function.scores(data.X[held_out])
         slopes = np.ones(raw.shape[1])
         for pair in range(len(slopes)) if method else ():  # Each then has a scale of its own too.
             sides, rows = trained.task.part(data.y, pair)
             slopes[pair] = Calibration.learn(
                 raw[rows, pair], (sides[rows] > 0).astype(int), data.weights[rows]
             ).slope
-        learned = Answers(trained.task, raw * slopes).calibrate(data.y, data.weights)
-        self._yielding = replace(
-            learned, sharpness=learned.sharpness and learned.sharpness * slopes, decides=False
-        )
+        assert isinstance(trained.head, ClassHead)
+        learned = trained.head.calibration_for(raw * slopes, data.y, data.weights)
+        yielding = replace(learned, sharpness=learned.sharpness and learned.sharpness * slopes, decides=False)
+        self._hold(self.model_.with_head(calibration=yielding))
         if len(self.classes_) == 2:
-            self.probA_, self.probB_ = (
-                np.array([-learned.slope]),
-                learned.intercepts.copy(),
-            )
+            self.probA_ = np.array([-learned.slope])
+            self.probB_ = learned.intercepts.copy()
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """Return one score a row for two classes. Beyond, one a class ("ovr") or one a pair ("ovo")."""

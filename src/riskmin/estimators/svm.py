@@ -7,11 +7,11 @@ from typing import Any
 
 from riskmin._names import check_number
 from riskmin._types import Array
+from riskmin.data.observed import Data
 from riskmin.errors import RiskminError
 from riskmin.estimators.support_vectors import Method, SupportVectorClassifier, SupportVectorRegressor
 from riskmin.hypotheses.representation import Entries
 from riskmin.losses import EpsilonInsensitive
-from riskmin.selection.inputs import Data
 from riskmin.selection.learner import Trained
 from riskmin.solvers.margins import hard_margin, within_budget
 
@@ -20,9 +20,29 @@ from riskmin.solvers.margins import hard_margin, within_budget
 class SVR(SupportVectorRegressor):
     """Support vector regression, with the arguments and attributes of scikit-learn's `SVR`.
 
-    `tol` is a relative duality gap, of at most 1e-4. `shrinking`, `cache_size` and `verbose` change
-    nothing. `max_time` and `n_jobs` are as for `ERMRegressor`. ``C=math.inf`` keeps every row within
-    `epsilon`, or raises `NotSeparableError`.
+    Parameters
+    ----------
+    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable
+        A callable takes two sets of rows, and returns the matrix of their kernel values.
+    degree : int
+        The power of "poly".
+    gamma : {"scale", "auto"} or float
+        The factor on the squared distance of "rbf", and on the product of "poly" and "sigmoid". "scale" is
+        1/(columns·X.var()), and "auto" 1/columns.
+    coef0 : float
+        The constant of "poly" and "sigmoid".
+    tol : float
+        The relative duality gap at which the fit is optimal. Above 1e-4 it counts as that.
+    C : float
+        The cost of slack. `math.inf` keeps every row within `epsilon`, or raises `NotSeparableError`.
+    epsilon : float
+        Half the width of the tube in which an error costs nothing.
+    max_iter : int
+        The most steps of the solver, or -1 for no limit.
+    max_time, n_jobs
+        As for `ERMRegressor`.
+    shrinking, cache_size, verbose
+        They change nothing.
 
     Examples
     --------
@@ -52,7 +72,7 @@ class SVR(SupportVectorRegressor):
 
     def _arrange(self, trained: Trained, data: Data, plain: Array, duals: Entries) -> tuple[Array, Array]:
         if math.inf == self.C:
-            self.alpha_ = 0.0
+            self._keep_alpha(0.0)
         return super()._arrange(trained, data, plain, duals)
 
 
@@ -60,18 +80,25 @@ class SVR(SupportVectorRegressor):
 class SVC(SupportVectorClassifier):
     """The support vector classifier, with the arguments and attributes of scikit-learn's `SVC`.
 
-    `predict` is always the argmax of the one-against-rest scores, as with ``break_ties=True``. The notes
-    on `SVR` hold here too.
-
     Parameters
     ----------
     C : float
         The cost of slack. `math.inf` gives the maximal margin, or raises `NotSeparableError`.
     probability : bool
-        Whether to learn `predict_proba` from five folds, which `random_state` draws. It changes neither
-        `predict` nor `decision_function`.
+        Whether to learn `predict_proba` from five folds. It changes neither `predict` nor
+        `decision_function`.
     budget : float, optional
         In place of C, for two classes: the widest margin whose total slack is at most this.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights.
+    decision_function_shape : {"ovr", "ovo"}
+        Whether `decision_function` has a column for each class, or for each pair.
+    break_ties : bool
+        It changes nothing: `predict` is always the argmax of the one-against-rest scores.
+    random_state : int, optional
+        Seeds the folds of `probability`. By default they are the same in every fit.
+    kernel, degree, gamma, coef0, tol, max_iter, max_time, n_jobs, shrinking, cache_size, verbose
+        As for `SVR`.
 
     Attributes
     ----------
@@ -116,7 +143,7 @@ class SVC(SupportVectorClassifier):
     def _arrange(self, trained: Trained, data: Data, plain: Array, duals: Entries) -> tuple[Array, Array]:
         arranged = super()._arrange(trained, data, plain, duals)
         if math.inf == self.C or self.budget == 0:
-            self.alpha_ = 0.0
+            self._keep_alpha(0.0)
             if len(self.classes_) == 2:
                 self.C_ = math.inf
         return arranged

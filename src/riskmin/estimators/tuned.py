@@ -1,12 +1,12 @@
 """Estimators that choose their hypothesis and alpha by cross-validation."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.utils import get_tags
 
 from riskmin._names import check_count, check_number, unknown
@@ -15,18 +15,22 @@ from riskmin._types import Array
 from riskmin.cluster.search import OnPartitions, folds_for, survey_for
 from riskmin.cluster.source import Source, is_partitioned, source_of
 from riskmin.cluster.spread import dask_client, run_on_cluster
+from riskmin.data.observed import Data
+from riskmin.data.splits import Fold
 from riskmin.errors import RiskminError
-from riskmin.estimators.base import Estimator, as_list
+from riskmin.estimators.base import as_list
 from riskmin.estimators.deciding import Calibrated, Ranged
 from riskmin.estimators.partitioned import read_partitions
+from riskmin.estimators.reading import TableEstimator
 from riskmin.hypotheses.kinds import check_combination, resolve_hypothesis
+from riskmin.model import Model
+from riskmin.model.records import Tuning
 from riskmin.penalties import Firth
 from riskmin.selection.alternation import InMemory, search_estimating
 from riskmin.selection.curve import RULES, results_table
-from riskmin.selection.folds import Fold, make_folds
-from riskmin.selection.inputs import Data, Settings
 from riskmin.selection.metrics import check_metric
 from riskmin.selection.search import Outcome, Plan
+from riskmin.selection.settings import Settings
 
 
 def read_alphas(alphas: Any) -> int | Array | None:
@@ -40,7 +44,7 @@ def read_alphas(alphas: Any) -> int | Array | None:
 
 
 @dataclass(eq=False, repr=False)
-class _Tuned(Estimator):
+class _Tuned(TableEstimator):
     _keeps_path = True  # `assess` switches it off in its clones, whose `coef_path_` and ranges nobody sees.
 
     loss: Any = "auto"
@@ -59,18 +63,31 @@ class _Tuned(Estimator):
     n_jobs: int | None = None
     random_state: Any = 0
     progress: bool = False
+    columns: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
+    missing: Any = None
 
     def _folds(self, data: Data) -> list[Fold] | None:
         if not isinstance(self.cv, str):
-            return make_folds(5 if self.cv is None else self.cv, data, self.random_state)
+            return data.splits(5 if self.cv is None else self.cv, self.random_state)
         if self.cv != "loo":
             raise RiskminError(f"cv must be a count, 'loo', a splitter or a list of splits, not {self.cv!r}.")
         if len(data.y) < 3:
             raise RiskminError(f"Leaving one out needs at least three rows, but n_samples={len(data.y)}.")
-        return None if data.groups is None else make_folds(LeaveOneGroupOut(), data, None)
+        if data.groups is None:
+            return None
+        from sklearn.model_selection import LeaveOneGroupOut
 
-    def _plan(self, settings: Settings, folds: list[Fold] | None, metric: Any, keeps_scores: bool) -> Plan:
-        hypotheses = as_list(self.hypothesis)
+        return data.splits(LeaveOneGroupOut(), None)
+
+    def _plan(
+        self,
+        hypotheses: list[Any],
+        settings: Settings,
+        folds: list[Fold] | None,
+        metric: Any,
+        keeps_scores: bool,
+    ) -> Plan:
         if isinstance(settings.penalty, Firth):
             raise RiskminError("Firth's penalty has no alpha to tune: use it with ERMClassifier.")
         if not hypotheses or (self._is_precomputed() and len(hypotheses) > 1):
@@ -79,29 +96,43 @@ class _Tuned(Estimator):
             raise unknown("rule", self.rule, RULES)
         if self.metric is not None:
             check_metric(self.metric, is_classifier(self), get_tags(self).estimator_type == "survival")
-        alphas, runner = read_alphas(self.alphas), run_on_cluster if dask_client() else None
+        alphas = read_alphas(self.alphas)
+        runner = run_on_cluster if dask_client() else None
         if isinstance(alphas, np.ndarray) and alphas[-1] == 0:
             for hypothesis in map(resolve_hypothesis, hypotheses):
                 check_combination(hypothesis, None)
         choices = (metric, self.rule, self.prefer_first, self.progress)
         return Plan(hypotheses, alphas, folds, *choices, runner, self._keeps_path, keeps_scores)
 
+    def _hold(self, model: Model) -> None:
+        super()._hold(model)
+        if (tuning := model.tuning) is not None:
+            self.cv_results_ = tuning.results
+            self.best_index_ = tuning.best
+            self.alphas_ = tuning.alphas
+            if tuning.path is not None:
+                self.coef_path_ = tuning.path
+
     def _keep_search(self, outcome: Outcome) -> None:
-        self.cv_results_, self.alphas_ = results_table(outcome.curves), outcome.curves[outcome.winner].alphas
-        self.best_index_ = (
-            sum(len(curve.alphas) for curve in outcome.curves[: outcome.winner]) + outcome.chosen
-        )
+        """Add the search to the model that it led to."""
+        path = None
         if outcome.path is not None:
             path = outcome.path.transpose(0, 2, 1)
-            self.coef_path_ = path[:, 0] if path.shape[1] == 1 else path
+            path = path[:, 0] if path.shape[1] == 1 else path
+        best = sum(len(curve.alphas) for curve in outcome.curves[: outcome.winner]) + outcome.chosen
+        curve = outcome.curves[outcome.winner]
+        alphas = curve.alphas if curve.counts is None else curve.alphas[:1]
+        tuning = Tuning(results_table(outcome.curves), best, alphas, path, self.rule, self.prefer_first)
+        self._hold(replace(self.model_, tuning=tuning))
 
     def _fit_partitions(self, source: Source) -> Self:
         settings = self._settings(source, self._stop())
-        plan, table = self._plan(settings, None, *self._prepare(None)[1:]), read_partitions(self, source)
+        plan = self._plan(as_list(self.hypothesis), settings, None, *self._prepare(None)[1:])
+        table = read_partitions(self, source)
         survey = survey_for(table, folds_for(self.cv, self.random_state, table), plan.hypotheses, settings)
         outcome = search_estimating(OnPartitions(survey), settings, plan)
+        self._keep_partitioned(outcome.trained, survey, settings, outcome.notes)
         self._keep_search(outcome)
-        self._keep_partitioned(outcome.trained, table, settings, outcome.notes)
         return self
 
     def fit(
@@ -111,7 +142,8 @@ class _Tuned(Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of numbers
+        X : array, sparse matrix or data frame
+            A frame may hold categories, dates and sentences, and then gaps too. Trees take gaps in any X.
         y : array
         sample_weight : array, optional
             A weight of k means k copies of the row, in the scores too. A fold never divides a row.
@@ -124,16 +156,15 @@ class _Tuned(Estimator):
         with thread_budget(self.n_jobs):
             if is_partitioned(X):
                 return self._fit_partitions(source_of(X, y, sample_weight, groups, offset))
-            data, _, X = self._read(X, y, sample_weight, groups=groups, offset=offset)
-            settings = self._settings(X, stop)
-            data, *aims = self._prepare(data)
-            outcome = search_estimating(
-                InMemory(data), settings, self._plan(settings, self._folds(data), *aims)
-            )
+            rows = self._read_training(X, y, sample_weight, groups=groups, offset=offset)
+            settings = self._settings(rows.X, stop)
+            data, *aims = self._prepare(rows.data)
+            plan = self._plan(rows.hypotheses, settings, self._folds(data), *aims)
+            outcome = search_estimating(InMemory(data), settings, plan)
+            data = self._keep_fit(outcome.trained, rows._replace(data=data), settings, outcome.notes)
             self._keep_search(outcome)
-            self._keep(outcome.trained, data, settings, X, outcome.notes)
-            if outcome.unseen is not None:
-                self._learn_from(outcome.unseen, outcome.trained.task, data)
+            if outcome.out_of_fold is not None:
+                self._learn_from(outcome.out_of_fold, outcome.trained.task, data)
         return self
 
 
@@ -142,10 +173,10 @@ class ERMRegressorCV(Ranged, _Tuned):
 
     Parameters
     ----------
-    loss, penalty, standardize, fit_intercept, tol, max_time, n_jobs
+    loss, penalty, standardize, fit_intercept, tol, max_time, n_jobs, columns, categorical, missing
         As for `ERMRegressor`. Fits inside the search stop at 10·tol.
     hypothesis : str, object, or a list of them
-        A bare kernel name brings five gammas.
+        A bare kernel name brings five gammas. Of "trees" the number is chosen, in place of alpha.
     alphas : int or sequence of float, optional
         A count or the values, which are searched whole. By default the grid comes from the data, a path
         ends once its validation score has turned, and kernels are tuned on a sample of a large table.
@@ -165,8 +196,8 @@ class ERMRegressorCV(Ranged, _Tuned):
     Attributes
     ----------
     cv_results_ : dict of arrays
-        The columns `hypothesis`, `alpha`, `score`, `se` and `metric`. The winner's score, in row
-        `best_index_`, is optimistic: use `assess` for the error on new data.
+        The columns `hypothesis`, `alpha`, `score`, `se` and `metric`, and the count of any `trees`. The
+        winner's score, in row `best_index_`, is optimistic: use `assess` for the error on new data.
     alphas_ : array
         The winning hypothesis's alphas, from the largest down.
     coef_path_ : array
@@ -185,17 +216,25 @@ class ERMRegressorCV(Ranged, _Tuned):
 class ERMClassifierCV(Calibrated, _Tuned):
     """`ERMClassifier` with the hypothesis and alpha chosen by cross-validation.
 
-    The parameters and attributes are those of `ERMRegressorCV`, with the losses and `class_weight` of
-    `ERMClassifier`. Unless a metric is given, hypotheses are compared on their error rate.
+    Its attributes are those of `ERMRegressorCV`.
 
     Parameters
     ----------
+    loss, class_weight
+        As for `ERMClassifier`.
+    metric : str or Metric, optional
+        By default alpha is tuned on the training loss, or on the error rate for the hinges, and hypotheses
+        are compared on their error rate.
     probability : bool
         Calibrate the scores on the search's held-out rows, which gives `predict_proba` under any loss.
         `decision_function` then gives the calibrated log-odds.
     costs : dict, optional
         The cost of missing a row of each class, which is 1 where none is given. `predict` then gives the
         label of least expected cost. It implies `probability`, and makes the loss "auto" logistic.
+    hypothesis, alphas, cv, rule, prefer_first, random_state, progress
+        As for `ERMRegressorCV`.
+    penalty, standardize, fit_intercept, tol, max_time, n_jobs, columns, categorical, missing
+        As for `ERMRegressor`.
 
     Examples
     --------

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import validate_data
 
 from riskmin._names import check_number
-from riskmin._observed import as_riskmin_error, check_values, read_observed
-from riskmin._sources import described, is_encoded, remember
-from riskmin._targets import declared_levels, level_order
 from riskmin._types import Array, Matrix
+from riskmin.data.given import as_riskmin_error, read_observed
+from riskmin.data.observed import Data
+from riskmin.data.targets import check_class_count, declared_levels, level_order
 from riskmin.errors import RiskminError
 from riskmin.hypotheses.scaling import typical_row
-from riskmin.losses import Ordinal
-from riskmin.selection.inputs import Data
+from riskmin.losses import Ordinal, peek_at_loss
+from riskmin.model.encoder import canonical, check_features
 
 
 def _is_ready(estimator: Any, X: Any, reset: bool) -> bool:
@@ -27,7 +28,7 @@ def _is_ready(estimator: Any, X: Any, reset: bool) -> bool:
     return reset or X.shape[1] == getattr(estimator, "n_features_in_", None)
 
 
-def read_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
+def read_rows(estimator: Any, X: Any, reset: bool, gaps: bool = False) -> Matrix:
     """Return X as a float64 array or canonical CSR. `reset` records its columns; else they must match."""
     if type(X).__module__.startswith("dask"):
         raise RiskminError("This takes rows in memory: call .compute() on X, or use an ERM estimator.")
@@ -40,16 +41,12 @@ def read_rows(estimator: Any, X: Any, reset: bool) -> Matrix:
                 estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
             )
     if sparse.issparse(X):
-        X = sparse.csr_array(X, copy=not X.has_canonical_format)
-        X.sum_duplicates()
-        if X.indices.dtype != np.int32 and max(X.nnz, *X.shape) < 2**30:
-            X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
-    cure = "drop the row, or fill it in with riskmin.TableEncoder"
-    check_values("X", X, getattr(estimator, "feature_names_in_", None), cure)
+        X = canonical(X)
+    check_features(X, getattr(estimator, "feature_names_in_", None), gaps)
     return X
 
 
-def _classes(labels: Array) -> tuple[Array, Array]:
+def find_classes(labels: Array) -> tuple[Array, Array]:
     try:
         ordered = np.sort(labels)
     except TypeError:
@@ -61,6 +58,7 @@ def _classes(labels: Array) -> tuple[Array, Array]:
         raise RiskminError(
             f"y has only one class, {classes.tolist()[0]!r}: a classifier needs rows of two or more."
         )
+    check_class_count(len(classes), len(labels))
     return classes, classes.searchsorted(labels)
 
 
@@ -83,37 +81,31 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     )
 
 
-def _ordered(data: Data, y: Any, loss: Any) -> Data:
-    """Put the classes in their order, if the loss has a use for it."""
-    loss = Ordinal() if isinstance(loss, str) and loss == Ordinal.name else loss
+def with_order(data: Data, y: Any, loss: Any) -> Data:
+    """Find the order of the classes. They stay sorted, as scikit-learn's scorers take for granted."""
+    loss = peek_at_loss(loss)
     assert data.classes is not None
     if not isinstance(loss, Ordinal):
         # An Enum has an order whether or not its classes do.
         ignored = getattr(getattr(y, "dtype", None), "ordered", False) and len(data.classes) > 2
         return replace(data, levels=declared_levels(y)) if ignored else data
     order = level_order(data.classes, data.y, data.positions, loss.levels or declared_levels(y))
-    return replace(data, y=np.argsort(order)[data.y], classes=data.classes[order])
+    return replace(data, order=data.classes[order].tolist())
 
 
 def read_data(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, classifier: bool, matrix: bool, **columns: Any
-) -> tuple[Data, Array, Matrix]:
-    """Return the rows of positive weight, their weights before `class_weight`, and all of X."""
-    given, X = X, read_rows(estimator, X, reset=True)
-    rows, names = X.shape[0], getattr(estimator, "feature_names_in_", None)
+    estimator: Any, given: Any, X: Matrix, y: Any, sample_weight: Any, matrix: bool, **columns: Any
+) -> tuple[Data, Array]:
+    """Return the rows of positive weight, and their weights before `class_weight`. X is read from `given`."""
+    classifier = isinstance(estimator, ClassifierMixin)
+    rows = X.shape[0]
+    names = getattr(estimator, "feature_names_in_", None)
     observed = read_observed(given, rows, y, sample_weight, labels=classifier, matrix=matrix, **columns)
-    data = all_rows = Data(
-        **vars(observed),
-        X=X,
-        positions=np.arange(rows),
-        given=rows,
-        names=names,
-        described=described(given, names),
-    )
+    data = all_rows = Data(**vars(observed), X=X, positions=np.arange(rows), given=rows, names=names)
     data = data if data.weights.min() > 0 else data.take(np.flatnonzero(data.weights))
     plain = data.weights
     if classifier:
-        classes, positions = _classes(data.y)
+        classes, positions = find_classes(data.y)
         factors = class_factors(estimator.class_weight, classes, np.bincount(positions, plain))[positions]
         data = replace(data, y=positions, weights=plain * factors, classes=classes)
         if factors.min() == 0:
@@ -121,13 +113,13 @@ def read_data(
                 raise RiskminError(
                     "class_weight is zero for every class: give two or more a positive weight."
                 )
-            data, plain = data.take(np.flatnonzero(factors)), plain[factors > 0]
-            classes, positions = _classes(classes[data.y])
+            data = data.take(np.flatnonzero(factors))
+            plain = plain[factors > 0]
+            classes, positions = find_classes(classes[data.y])
             data = replace(data, y=positions, classes=classes)
-        data = _ordered(data, y, getattr(estimator, "loss", None))
+        data = with_order(data, y, getattr(estimator, "loss", None))
     else:
         targets = data.y.reshape(len(data.y), -1)
         targets = targets if data.offset is None else targets - data.offset[:, None]
         data = replace(data, origin=typical_row(targets))
-    X = remember(X, data.described) if is_encoded(given) else X
-    return data if len(data.y) == rows else replace(data, all_rows=all_rows), plain, X
+    return data if len(data.y) == rows else replace(data, all_rows=all_rows), plain

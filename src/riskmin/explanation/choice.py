@@ -1,84 +1,132 @@
-"""Which game shares a model's score, and against which rows: an exact one where its form allows."""
+"""A model's game: the rows that it is played against, what it costs, and what bounds do to its shares."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
+from riskmin._progress import progress_bar
+from riskmin._threads import slices
 from riskmin._types import Array, Matrix
-from riskmin.assessment.models import is_for_classes, layers
-from riskmin.auto.blend import Blend
 from riskmin.errors import RiskminError
-from riskmin.explanation.automatic import AutomaticView
-from riskmin.explanation.games import Game, Product, Score, Subsets, Sum, Walks
-from riskmin.explanation.view import View
-from riskmin.hypotheses.predictor import KernelBasis
-from riskmin.kernels import RBF, Laplacian, Precomputed
-from riskmin.kernels.products import as_dense
+from riskmin.explanation.explainers import (
+    FEWEST_ROWS,
+    MOST_VALUES,
+    SCORES_A_ROW,
+    Players,
+    dense_rows,
+    explainer,
+)
+from riskmin.explanation.games import Game, OfTerms, Score
+from riskmin.kernels import Precomputed
+from riskmin.model import Function, Model
+from riskmin.model.combinations import Sum
+from riskmin.model.expansions import KernelExpansion
+from riskmin.model.heads import MeanHead
+from riskmin.trees.forest import Forest
 
-# So many rows, chosen to have the means of all, leave each column's offset at a few hundredths of its spread.
-_FEWEST_ROWS = 24
 _CANDIDATES = 1024
-_SCORES_A_ROW = 2048  # Up to this many, all subsets of the columns are tried.
+
+# The fewest rows would miss the mean score, which the baseline is read as. So there the score counts so many
+# times all the columns, and the herding makes each choice so many times.
+_SCORE_WEIGHT = 16
+_SWEEPS = 4
+
 _FEW_SECONDS_OF_WORK = 2e10
-_MOST_VALUES = 2**25
+_EXACT_COLUMNS = 4  # Up to so many, a blend with kernels tries all subsets.
+_EXACT_DEPTH = 6  # A tree's games double with each level, and its predictions do not.
+_QUICK_SCORES = 50  # The most that a quick game, or a forest's, costs a row in scores of it.
+_FEWEST_IN_STEP = 256  # A step of the progress bar has enough rows to repay what they share.
 
 
-def view_of(model: Any) -> View:
-    """Check that a model is fitted, and return the view that suits it."""
-    is_for_classes(model)
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise RiskminError("The model is not fitted: call fit first.") from None
-    learner = layers(model)[-1]
-    return (AutomaticView if isinstance(getattr(learner, "predictor_", None), Blend) else View).around(
-        model, learner
-    )
-
-
-def game_of(view: View, rows: Matrix, background: Matrix | None = None) -> Game:
-    """Return a model's game. `rows` serve as the background only for a model that remembers none."""
-    predictor, terms, count, given = view.predictor, view.terms, len(view.columns), background is not None
-    basis = getattr(getattr(view.learner, "predictor_", None), "basis", None)
-    if isinstance(basis, KernelBasis) and isinstance(basis.kernel, Precomputed):
+def check_explainable(model: Model) -> None:
+    if isinstance(model.function, KernelExpansion) and isinstance(model.function.basis.kernel, Precomputed):
         raise RiskminError("A precomputed kernel has no columns to explain: fit the model on the columns.")
-    if terms is not None and terms.means is not None and not given:
-        return Sum(terms, terms.means, count)
-    background = next(each for each in (background, view.training_rows, rows) if each is not None)
-    if background is rows and rows.shape[0] < 2:
-        raise RiskminError("This model keeps no rows to compare one row with: explain it among typical rows.")
-    if terms is not None:
-        return Sum(terms, np.asarray(terms.expand(background).mean(axis=0)).ravel(), count)
-    most = max(_FEWEST_ROWS, _SCORES_A_ROW >> count)
-    chosen = _dense(background) if given else _representatives(view.score, background, most)
-    game = (view.score, chosen, view.owners, count)
-    if (
-        predictor
-        and isinstance(basis, KernelBasis)
-        and isinstance(basis.kernel, RBF | Laplacian)
-        and basis.rows.shape[0]
-    ):
-        features = [np.flatnonzero(view.owners == place) for place in range(count)]
-        factors = partial(_factors, basis, basis.scaling.apply(_dense(basis.rows)), features)
-        return Product(*game, factors, as_dense(predictor.coefficients))
-    return (Subsets if min(len(chosen), _FEWEST_ROWS) << count <= _SCORES_A_ROW else Walks)(*game)
 
 
-def affordable_rows(view: View) -> int:
+def game_of(model: Model, rows: Matrix, background: Matrix | None = None) -> Game:
+    """Return a model's game. `rows` serve as the background only for a model that remembers none."""
+    function = model.explained
+    terms = function.terms()
+    owners = model.encoder.owners()
+    columns = len(model.encoder.column_names())
+    if background is not None:
+        return explainer(function, Players(background if terms else dense_rows(background), owners, columns))
+    if terms is not None and terms.means is not None:
+        return OfTerms(terms, terms.means, owners, columns)
+    background = model.typical_rows
+    if background is None:
+        if rows.shape[0] < 2:
+            raise RiskminError(
+                "This model keeps no rows to compare one row with: explain it among typical rows."
+            )
+        background = rows
+    if terms is None:  # Each background row then costs scores.
+        most = max(FEWEST_ROWS, SCORES_A_ROW >> columns)
+        if _is_quick(model) or _depth(function):
+            most = FEWEST_ROWS
+        background = _representatives(function.scores, background, most)
+    return explainer(function, Players(background, owners, columns, _is_quick(model)))
+
+
+def _is_quick(model: Model) -> bool:
+    """Say whether it is a default blend whose exact values would take far longer than its predictions."""
+    if len(model.encoder.column_names()) <= _EXACT_COLUMNS:
+        return False
+    if all(member.name != "kernels" for member in model.members):
+        return False
+    return model.holds_rows or _depth(model.function) > _EXACT_DEPTH
+
+
+def _depth(function: Function) -> int:
+    """Return the levels of its deepest trees, or 0 if it has none."""
+    if isinstance(function, Sum):
+        return max(map(_depth, function.parts))
+    return int(function.splits.shape[1]) if isinstance(function, Forest) else 0
+
+
+def shares_in_steps(model: Model, game: Game, features: Matrix) -> Iterator[tuple[slice, Array]]:
+    """Yield some rows and their shares at a time, behind a progress bar if they take over a few seconds."""
+    rows = features.shape[0]
+    affordable = affordable_rows(model)
+    most = min(max(_FEWEST_IN_STEP, affordable), MOST_VALUES // _values_a_row(model, len(game.baseline)))
+    with progress_bar("Explaining", rows, rows > affordable) as advance:
+        for some in slices(rows, most):
+            yield some, shares_of(model, game, features[some])
+            advance(some.stop - some.start)
+
+
+def _values_a_row(model: Model, outputs: int) -> int:
+    return max(1, len(model.encoder.column_names()) * outputs)
+
+
+def shares_of(model: Model, game: Game, features: Matrix) -> Array:
+    """Return the shares by row, column and output. They shrink where the score is held at a bound."""
+    shares = game.shares(features)
+    if not isinstance(model.head, MeanHead) or model.head.bounds is None:
+        return shares
+    gains = shares.sum(axis=1)
+    scores = model.head.bounds.apply(game.baseline + gains, features)
+    held = (scores != game.baseline + gains) & (gains != 0)
+    factors = np.divide(scores - game.baseline, gains, out=np.ones(gains.shape), where=held)
+    return np.asarray(shares * factors[:, None])
+
+
+def affordable_rows(model: Model) -> int:
     """Return about how many rows can be explained in a few seconds."""
-    count = len(view.columns)
-    if (terms := view.terms) is not None:
-        return _MOST_VALUES // (count * len(terms.intercepts))
-    return int(_FEW_SECONDS_OF_WORK / view.work / max(_SCORES_A_ROW // 2, 2 * _FEWEST_ROWS * count))
+    function = model.explained
+    columns = len(model.encoder.column_names())
+    if (terms := function.terms()) is not None:
+        return MOST_VALUES // _values_a_row(model, len(terms.intercepts))
+    work = max(1.0, function.work(model.encoder.feature_count()))
+    if _is_quick(model) or (_depth(function) and not model.holds_rows):
+        return int(_FEW_SECONDS_OF_WORK / work / _QUICK_SCORES)
+    return int(_FEW_SECONDS_OF_WORK / work / max(SCORES_A_ROW // 2, 2 * FEWEST_ROWS * columns))
 
 
 def _representatives(score: Score, rows: Matrix, most: int) -> Array:
     """Choose rows one by one, so that their ranks and scores keep the means of all: Welling's herding."""
-    rows = _dense(rows[np.random.default_rng(0).permutation(rows.shape[0])[:_CANDIDATES]])
+    rows = dense_rows(rows[np.random.default_rng(0).permutation(rows.shape[0])[:_CANDIDATES]])
     if len(rows) <= most:
         return np.asarray(rows)
     ranks = rankdata(np.nan_to_num(rows, nan=np.inf), axis=0) / len(rows) - 0.5
@@ -86,28 +134,17 @@ def _representatives(score: Score, rows: Matrix, most: int) -> Array:
     traits = (
         (traits - traits.mean(axis=0)) / np.maximum(traits.std(axis=0), 1e-300) * (np.ptp(traits, axis=0) > 0)
     )
-    # The baseline is read as the mean score, so that counts for as much as all the columns.
-    traits[:, -scores.shape[1] :] *= np.sqrt(rows.shape[1] / scores.shape[1])
+    weight, sweeps = (_SCORE_WEIGHT, _SWEEPS) if most == FEWEST_ROWS else (1, 1)
+    traits[:, -scores.shape[1] :] *= np.sqrt(weight * rows.shape[1] / scores.shape[1])
     traits[:, rows.shape[1] : 2 * rows.shape[1]] /= 2
-    overlaps, chosen = np.round(traits @ traits.T, 6), []  # Rounding keeps ties the same on any machine.
+    overlaps = np.round(traits @ traits.T, 6)  # Rounding keeps ties the same on any machine.
+    chosen: list[int] = []
     misses = overlaps.diagonal().copy()
-    for _ in range(most):
-        chosen.append(int(np.argmin(misses)))
+    for _ in range(sweeps * most):
+        if len(chosen) == most:  # The earliest choice is made again, in view of all the others.
+            misses -= 2 * overlaps[chosen.pop(0)]
+        open_misses = misses.copy()
+        open_misses[chosen] = np.inf
+        chosen.append(int(np.argmin(open_misses)))
         misses += 2 * overlaps[chosen[-1]]
-        misses[chosen[-1]] = np.inf
     return np.asarray(rows[chosen])
-
-
-def _dense(rows: Matrix) -> Array:
-    if rows.shape[0] * rows.shape[1] > _MOST_VALUES:
-        raise RiskminError(
-            f"This model of {rows.shape[1]:,} columns is too large to explain: use a linear one."
-        )
-    return np.array(as_dense(rows), dtype=float)
-
-
-def _factors(basis: KernelBasis, centres: Array, features: list[Array], rows: Array, some: slice) -> Array:
-    """A kernel that is the exponential of a sum over features is the product of itself on each column."""
-    kernel, scaled = basis.kernel, (rows - basis.scaling.center) / basis.scaling.scale
-    tiles = [kernel.tile(kernel.embed(scaled[:, own]), kernel.embed(centres[some, own])) for own in features]
-    return np.stack(tiles, axis=1)

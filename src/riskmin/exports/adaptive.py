@@ -10,6 +10,7 @@ import numpy as np
 from riskmin._types import Array
 from riskmin.exports.nodes import Node, across, curve, each, join, take, total
 from riskmin.kernels.adaptive import Axis, LearnedKernel
+from riskmin.model.cells import GOLDEN_STEP, Cells, CellTree
 
 
 class Embedded(NamedTuple):
@@ -46,15 +47,33 @@ def _along(axis: Axis, x: Node) -> Node:
     return total([known, each("gap", x) * (axis.gap - axis.values[0])])
 
 
-def kernel_scores(
-    kernel: LearnedKernel,
-    point: Embedded,
-    centres: Array,
-    coefficients: Array,
-    starts: Array,
-    cell: Node | None,
+def _cell(kernel: LearnedKernel, tree: CellTree, point: Embedded) -> Node:
+    """Do as `CellTree.find` does."""
+    coordinates = list(point.coordinates)
+    for code, radius in zip(point.codes, point.radii, strict=True):
+        turns = code * GOLDEN_STEP
+        reach = each("sqrt", radius) if kernel.smooth else radius
+        coordinates.append((turns - each("floor", turns) - 0.5) * reach * 4)
+    rows = [*range(len(point.coordinates)), *(kernel.numbers + np.arange(len(point.codes)))]
+    places = join(coordinates) @ tree.projection[rows]
+    node = across(places) * 0
+    for _ in range(tree.depth):
+        beyond = each("above", across(places * take(node, tree.directions)), take(node, tree.thresholds))
+        node = total([node * 2, 1, beyond])
+    return node - len(tree.thresholds)
+
+
+def learned_product(
+    kernel: LearnedKernel, columns: list[Node], centres: Array, coefficients: Array, cells: Cells | None
 ) -> Node:
-    """Return Σ coefficients·k(point, centre), over the centres from `starts[cell]` to the next start."""
+    """Return Σ coefficients·k(row, centre), over the embedded `centres` or those of the row's cell."""
+    point = embed(kernel, columns)
+    cell = None
+    starts = np.array([0, len(centres)])
+    if cells is not None:
+        cell = _cell(kernel, cells.tree, point)
+        starts = cells.starts
+        centres = centres[cells.centres]
     spans = [slice(*ends) for ends in itertools.pairwise(starts)]
     longest = int(np.diff(starts).max())
 

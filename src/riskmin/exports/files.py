@@ -6,20 +6,26 @@ from pathlib import PurePath
 from typing import Any
 
 from riskmin.errors import RiskminError
-from riskmin.exports.models import program_of
+from riskmin.estimators.unwrapping import as_model
+from riskmin.exports.checks import check
+from riskmin.exports.formats import ONNX, SQL
+from riskmin.exports.programs import program_of
 from riskmin.io.atomic import PathLike, atomic_write, check_output
 
 
 def export(model: Any, path: PathLike) -> None:
     """Write a fitted model as ONNX or as SQL, with its encoding, gaps, calibration and costs.
 
+    The export is first run on made-up rows, spelled as the training cells were, and refused unless it gives
+    what `predict` gives. A kernel model's file holds training rows, which its reader can see.
+
     Parameters
     ----------
     model : estimator or Pipeline
         One of riskmin's estimators, alone or behind a `TableEncoder`.
     path : str or Path
-        A name that ends in `.onnx` gives a graph for a linear, spline or kernel model. One in `.sql` gives a
-        query for a linear or spline model, which selects `prediction` from a table named `data`.
+        A name that ends in `.onnx` gives a graph. One in `.sql` gives a query for any model without a
+        kernel, which selects `prediction` from a table named `data`.
 
     Examples
     --------
@@ -36,15 +42,12 @@ def export(model: Any, path: PathLike) -> None:
     if not isinstance(path, str | os.PathLike) or PurePath(path).suffix.lower() not in (".onnx", ".sql"):
         raise RiskminError(f"Cannot export to {str(path)!r}: end the name in .onnx or .sql.")
     check_output(path)
-    if PurePath(path).suffix.lower() == ".sql":
-        from riskmin.exports.sql import query
-
-        content = query(program_of(model, for_sql=True)).encode()
-    elif find_spec("onnx") is None:
+    form = SQL if PurePath(path).suffix.lower() == ".sql" else ONNX
+    if form is ONNX and find_spec("onnx") is None:
         raise RiskminError("Writing ONNX needs the onnx package: pip install 'riskmin[onnx]'.")
-    else:
-        from riskmin.exports.onnx import graph
-
-        content = graph(program_of(model, for_sql=False))
+    fitted = as_model(model)
+    program = program_of(fitted, for_sql=form is SQL)
+    content = form.write(program)
+    check(fitted, program, form, content)
     with atomic_write(path) as file:
         file.write(content)

@@ -2,14 +2,17 @@
 
 A node has `width` numbers for each row. Its operation is one of these:
 
-    number, digits, category, matrix    what is read from the table; a gap among numbers is NaN
+    number, category, matrix            what is read from the table; a gap among numbers is NaN
     take                                the row of a constant table that a code names
-    blank                               a gap in place of one number
-    piece                               how many of some knots lie below a number
+    find                                a whole number's place among sorted keys, from 1 on, or else 0
+    trees                               a sum of one leaf of each symmetric tree
+    blank, within                       a gap in place of one number; of all those outside two limits
+    curve                               polynomials between knots
     gap, fill                           1 for a gap and else 0; the number, or a constant in its gaps
     join, pick, times, total            nodes side by side; some columns; a matrix product; a sum of nodes
     largest, argmax                     over a node's columns; a tie goes to the first
-    sub, mul, div, above, exp, log, abs, floor, sqrt, tanh      one number at a time, with broadcasting
+    sub, mul, div, above, at_most, at_least, exp, log, abs, floor, sqrt, tanh
+                                        one number at a time, with broadcasting
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -55,21 +58,38 @@ class Node:
         return self if len(chosen) == self.width else Node("pick", (self, chosen), len(chosen))
 
 
-class Spellings(NamedTuple):
-    """The code of each way to write a category. Any other text has the code 0, and a gap 1.
+class Pieces(NamedTuple):
+    """Polynomials before, between and after knots. `powers` of x − start go by piece, degree and column."""
 
-    Spaces around a cell do not count. The `exact` spellings come first; in the `loose`, letter case is free.
+    knots: Array
+    starts: Array
+    powers: Array
+
+
+class TreeTables(NamedTuple):
+    """Test t holds if the input `columns[t]` is outside its limits, and for a gap if `gaps_outside[t]`.
+
+    `tests` are by tree and level, and give the bits of a row's leaf. `leaves` are by tree, leaf and output.
     """
 
-    exact: dict[str, int]
-    loose: dict[str, int]
+    columns: Array
+    lows: Array
+    highs: Array
+    gaps_outside: Array
+    tests: Array
+    leaves: Array
 
 
 class Program(NamedTuple):
-    """`outputs` starts with "prediction", which for a classifier is a position in `classes`."""
+    """`outputs` starts with "prediction", which for a classifier is a position in `classes`.
+
+    The table has so many `columns`. If it `may_lack` an answer, for a gap that nothing fills, that is NaN.
+    """
 
     outputs: dict[str, Node]
-    classes: Array | None
+    classes: Array | None = None
+    columns: int = 1
+    may_lack: bool = False
 
 
 def each(operation: str, *inputs: Any) -> Node:
@@ -83,6 +103,10 @@ def each(operation: str, *inputs: Any) -> Node:
 def take(code: Node, table: Array) -> Node:
     table = np.asarray(table, dtype=float).reshape(len(table), -1)
     return Node("take", (code, table), table.shape[1])
+
+
+def find(key: Node, keys: Array) -> Node:
+    return Node("find", (key, keys))
 
 
 def join(nodes: Sequence[Node]) -> Node:
@@ -108,8 +132,22 @@ def across(node: Node) -> Node:
 
 
 def at_most(node: Node, bound: Any) -> Node:
-    beyond = each("above", node, bound)
-    return total([node * each("sub", 1, beyond), beyond * bound])
+    return each("at_most", node, bound)
+
+
+def at_least(node: Node, bound: Any) -> Node:
+    return each("at_least", node, bound)
+
+
+def leaves(nodes: Iterable[Node]) -> list[Node]:
+    """Return the nodes that read the table for these."""
+    seen = dict.fromkeys(nodes)
+    waiting = list(seen)
+    while waiting:
+        unseen = [one for one in waiting.pop().inputs if isinstance(one, Node) and one not in seen]
+        seen |= dict.fromkeys(unseen)
+        waiting += unseen
+    return [node for node in seen if isinstance(node.inputs[0], str)]
 
 
 def mapped(x: Node, function: Callable[[Array], Array]) -> Node:
@@ -130,7 +168,8 @@ def curve(x: Node, function: Callable[[Array], Array], knots: Array, degree: int
     if x.operation == "take":
         return mapped(x, function)
     span = knots[-1] - knots[0] or 1.0
-    starts, lengths = np.append(knots[0], knots), np.array([-span, *np.diff(knots), span])
+    starts = np.append(knots[0], knots)
+    lengths = np.array([-span, *np.diff(knots), span])
     steps = (1 - np.cos(np.linspace(0, np.pi, degree + 1))) / 2  # Chebyshev's, for accuracy.
     values = function((starts[:, None] + lengths[:, None] * steps).ravel()).reshape(
         len(starts), degree + 1, -1
@@ -138,9 +177,5 @@ def curve(x: Node, function: Callable[[Array], Array], knots: Array, degree: int
     powers = np.linalg.solve(np.vander(steps, increasing=True), values)
     for end in (0, -1):  # Rounding must not bend a line that goes on for ever.
         powers[end, 1], powers[end, 2:] = values[end, -1] - values[end, 0], 0
-    piece = Node("piece", (x, np.asarray(knots, dtype=float)))
-    step: Node = (x - take(piece, starts)) / take(piece, lengths)
-    result: Node = take(piece, powers[:, degree])
-    for power in reversed(range(degree)):
-        result = result * step + take(piece, powers[:, power])
-    return result
+    powers /= np.where(lengths == 0, 1, lengths)[:, None, None] ** np.arange(degree + 1)[:, None]
+    return Node("curve", (x, Pieces(np.asarray(knots, dtype=float), starts, powers)), powers.shape[2])

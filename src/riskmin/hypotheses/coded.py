@@ -23,8 +23,10 @@ class CodedDesign(SparseDesign):
 
     def __init__(self, values: Matrix, intercept: bool, levels: Array, numbers: Array, codes: Array) -> None:
         super().__init__(values, intercept)
-        self.levels, self.numeric = levels, np.flatnonzero(levels == 0)
-        self.numbers, self.codes = numbers, codes
+        self.levels = levels
+        self.numeric = np.flatnonzero(levels == 0)
+        self.numbers = numbers
+        self.codes = codes
         self.cost = numbers.size + 2 * codes.size
         self._piece = _PIECE // (numbers.shape[1] + codes.shape[1])
 
@@ -37,7 +39,8 @@ class CodedDesign(SparseDesign):
 
         if theta.ndim > 1:
             return super().multiply(theta)
-        out, effects = np.empty(self.shape[0]), np.append(theta * self.levels, np.zeros(self.codes.shape[1]))
+        out = np.empty(self.shape[0])
+        effects = np.append(theta * self.levels, np.zeros(self.codes.shape[1]))
 
         def fill(rows: slice) -> None:
             np.matmul(self.numbers[rows], theta[self.numeric], out=out[rows])
@@ -64,12 +67,12 @@ class CodedDesign(SparseDesign):
     def gram_of(self, columns: Array, weights: Array) -> Array:
         from riskmin._loops.codes import count_pairs, weighted_dots
 
-        levels, width = self.levels[columns], len(self.numeric)
-        coded, numeric = np.flatnonzero(levels), np.flatnonzero(levels == 0)
-        places, chosen = (
-            np.full(self.shape[1] + self.codes.shape[1], -1),
-            np.searchsorted(self.numeric, columns[numeric]),
-        )
+        levels = self.levels[columns]
+        width = len(self.numeric)
+        coded = np.flatnonzero(levels)
+        numeric = np.flatnonzero(levels == 0)
+        places = np.full(self.shape[1] + self.codes.shape[1], -1)
+        chosen = np.searchsorted(self.numeric, columns[numeric])
         places[columns[coded]] = np.arange(len(coded))
 
         def add_up(rows: slice) -> Array:
@@ -78,11 +81,14 @@ class CodedDesign(SparseDesign):
             return out
 
         counts = sum_over(add_up, self.shape[0], max(self._piece, _PAIRS_A_CELL * len(coded) ** 2))
-        gram, first = np.empty((len(columns),) * 2), len(numeric)  # The numbers come first, for now.
+        # The numbers come first, for now.
+        gram = np.empty((len(columns),) * 2)
+        first = len(numeric)
         gram[:first, :first] = weighted_dots(self.numbers.T, chosen, weights)
         gram[first:, :first], gram[:first, first:] = counts[:, chosen], counts[:, chosen].T
         np.maximum(counts[:, width:], counts[:, width:].T, out=gram[first:, first:])
-        order, scales = np.argsort(np.append(numeric, coded)), np.where(levels == 0, 1, levels)
+        order = np.argsort(np.append(numeric, coded))
+        scales = np.where(levels == 0, 1, levels)
         return np.asarray(gram.take(order, 0).take(order, 1) * np.outer(scales, scales))
 
     def _take(self, rows: Array | slice) -> Design:
@@ -100,7 +106,8 @@ class CodedDesign(SparseDesign):
 
 def sparse_design(values: Matrix, intercept: bool) -> Design:
     """Return the design of sorted CSR rows: in codes, if they are many and mostly numbers and indicators."""
-    (rows, width), room = values.shape, _MOST_PADDING * values.nnz / values.shape[0]
+    (rows, width) = values.shape
+    room = _MOST_PADDING * values.nnz / values.shape[0]
     if values.nnz < _LEAST_ENTRIES or np.diff(values.indptr).max() > room:
         return SparseDesign(values, intercept)
     from riskmin._loops.codes import single_values, split_rows

@@ -15,7 +15,9 @@ from riskmin._types import Array, Matrix
 from riskmin.hypotheses.scaling import column_moments, column_pieces
 
 # OpenBLAS does not repack a product of so many multiplications. Fewer columns are not worth a call.
-_UNPACKED, _FEWEST_UNPACKED = 900_000, 16
+_UNPACKED = 900_000
+_FEWEST_UNPACKED = 16
+
 _SMALL = 1e5  # Values. With so few, any shortcut costs more than it spares.
 
 
@@ -106,15 +108,18 @@ def _columns_times(values: Array, vectors: Array) -> Array:
     size = _UNPACKED // max(1, vectors.size)
     if vectors.ndim == 1 or not values.flags.f_contiguous or not _FEWEST_UNPACKED <= size < values.shape[1]:
         return np.asarray((vectors.T @ values).T)
-    whole, vectors = values.shape[1] // size * size, np.ascontiguousarray(vectors)
+    whole = values.shape[1] // size * size
+    vectors = np.ascontiguousarray(vectors)
     blocks = values.T[:whole].reshape(-1, size, len(values)) @ vectors
     return np.concatenate([blocks.reshape(whole, -1), values.T[whole:] @ vectors])
 
 
 class DenseDesign(Design):
     def __init__(self, values: Array, intercept: bool) -> None:
-        self.values, self.intercept = values, intercept
-        self.shape, self.cost = (values.shape[0], values.shape[1]), values.size
+        self.values = values
+        self.intercept = intercept
+        self.shape = (values.shape[0], values.shape[1])
+        self.cost = values.size
         self._single: Array | None = None
 
     def multiply(self, theta: Array) -> Array:
@@ -136,7 +141,7 @@ class DenseDesign(Design):
         if 5 * np.count_nonzero(vector != 0) < vector.size:
             used = used_rows(vector)
             if 5 * len(used) < len(vector):
-                return np.asarray(self.values[used].T @ vector[used])
+                return np.asarray(_rows_of(self.values, used).T @ vector[used])
         size = max(1024, 2**20 // self.shape[1])
         if self.shape[0] <= size:
             return _columns_times(self.values, vector)
@@ -145,9 +150,14 @@ class DenseDesign(Design):
     def keep_single(self) -> None:
         """Keep a float32 copy for `transposed_roughly`, unless the columns' sizes rule that out."""
         if self._single is None and self.sizes.min() > 1e-30 and self.sizes.max() < 1e30:
-            single, pieces = np.empty_like(self.values, np.float32), column_pieces(self.values)
+            single = np.empty_like(self.values, np.float32)
+            pieces = column_pieces(self.values)
             parallel_map(lambda piece: np.copyto(single[:, piece], self.values[:, piece]), pieces)
             self._single = single
+
+    def rough_values(self) -> Array:
+        """Return the float32 copy if one is kept, and else the values."""
+        return self.values if self._single is None else self._single
 
     def transposed_roughly(self, vector: Array) -> Array:
         size = np.abs(vector).max()
@@ -167,7 +177,10 @@ class DenseDesign(Design):
 
         def square(piece: slice) -> Array:
             tile = _rows_of(self.values, used[piece])
-            tile *= np.sqrt(weights[used[piece]])[:, None]
+            own = weights[used[piece]]
+            if len(own) and own.min() == own.max():  # As near the kinks of a loss. Scaling rows is slow.
+                return np.asarray(tile.T @ tile * own[0])
+            tile *= np.sqrt(own)[:, None]
             return np.asarray(tile.T @ tile)
 
         return sum_over(square, len(used), size)
@@ -212,8 +225,10 @@ class SparseDesign(Design):
     _selected = False  # A working set has long columns, of which many have no coefficient.
 
     def __init__(self, values: Matrix, intercept: bool) -> None:
-        self.values, self.intercept = values, intercept
-        self.shape, self.cost = values.shape, 2 * values.nnz + values.shape[0]
+        self.values = values
+        self.intercept = intercept
+        self.shape = values.shape
+        self.cost = 2 * values.nnz + values.shape[0]
 
     @cached_property
     def by_column(self) -> Matrix:
@@ -243,7 +258,8 @@ class SparseDesign(Design):
         places[columns] = np.arange(len(columns))
 
         def square(rows: slice) -> Array:
-            out, starts = np.zeros((len(columns),) * 2), self.values.indptr[rows.start : rows.stop + 1]
+            out = np.zeros((len(columns),) * 2)
+            starts = self.values.indptr[rows.start : rows.stop + 1]
             weighted_gram(self.values.data, self.values.indices, starts, weights[rows], places, out)
             return out
 
@@ -259,7 +275,9 @@ class SparseDesign(Design):
             return SparseDesign(self.values[:, columns], self.intercept)
         by_column = self.by_column[:, columns]
         narrow = SparseDesign(by_column.tocsr(), self.intercept)
-        narrow.by_column, narrow.sizes, narrow._selected = by_column, self.sizes[columns], True
+        narrow.by_column = by_column
+        narrow.sizes = self.sizes[columns]
+        narrow._selected = True
         return narrow
 
     def dense(self) -> Array:

@@ -6,7 +6,8 @@ from typing import ClassVar, TypeAlias, cast
 from riskmin._names import resolve
 from riskmin.errors import RiskminError, setting
 from riskmin.hypotheses.nystroem import Nystroem
-from riskmin.hypotheses.spline import Spline
+from riskmin.hypotheses.spline import Spline, check_monotone
+from riskmin.hypotheses.trees import Trees
 from riskmin.kernels import RBF, Adaptive, BaseKernel, Laplacian, Polynomial, Precomputed
 from riskmin.penalties import ElasticNet, Penalty, Ridge, Roughness
 
@@ -18,10 +19,11 @@ class Linear:
     name: ClassVar[str] = "linear"
 
 
-Hypothesis: TypeAlias = Linear | Spline | Nystroem | BaseKernel
+Hypothesis: TypeAlias = Linear | Spline | Nystroem | Trees | BaseKernel
 
 HYPOTHESES: dict[str, type[Hypothesis]] = {
-    kind.name: kind for kind in (Linear, RBF, Polynomial, Laplacian, Adaptive, Precomputed, Spline, Nystroem)
+    kind.name: kind
+    for kind in (Linear, RBF, Polynomial, Laplacian, Adaptive, Precomputed, Spline, Nystroem, Trees)
 }
 _RIDGES = Ridge(), ElasticNet(l1_ratio=0)
 
@@ -57,6 +59,19 @@ def check_combination(hypothesis: Hypothesis, penalty: Penalty | None) -> None:
         raise RiskminError(
             f"The penalty {penalty.name!r} has no meaning with the {hypothesis.name!r} kernel: "
             f"use {setting('penalty', 'l2')} with the kernel, or {setting('hypothesis', other)} with it."
+        )
+    if isinstance(hypothesis, Trees) and penalty not in _RIDGES:
+        raise RiskminError(
+            f"Trees need a ridge on their leaves, and take no other penalty: use {setting('penalty', 'l2')} "
+            f"with an alpha above 0, or {setting('hypothesis', 'linear')}."
+        )
+    if isinstance(hypothesis, Spline):
+        check_monotone(hypothesis, penalty)
+    if isinstance(hypothesis, Spline) and penalty is not None and penalty._has_bounds():
+        raise RiskminError(
+            "A bound holds a coefficient, and a spline's coefficients are its heights and not its slopes, so "
+            f"the effect could still rise and fall: use {setting('hypothesis', 'linear')}, or "
+            f"{setting('monotone', python='Spline(monotone=)')} in place of lower and upper."
         )
     if isinstance(hypothesis, Linear) and isinstance(penalty, Roughness) and penalty.order == 2:
         raise RiskminError(

@@ -30,6 +30,7 @@ class Nystroem:
     kernel : "rbf", "laplacian", "poly", "adaptive" or a kernel object
         In a search, a bare name brings its grid of gammas.
     rank : int
+        The number of landmark rows, and so of features.
 
     Examples
     --------
@@ -83,9 +84,13 @@ class TiledDesign(Design):
     def __init__(
         self, kernel: BaseKernel, points: Points, landmarks: Points, mixing: Array, intercept: bool
     ) -> None:
-        self.kernel, self.points, self.landmarks = kernel, points, landmarks
-        self.mixing, self.intercept = mixing, intercept
-        self.shape, self.cost = (len(points.tags), mixing.shape[1]), 4 * len(points.tags) * len(mixing)
+        self.kernel = kernel
+        self.points = points
+        self.landmarks = landmarks
+        self.mixing = mixing
+        self.intercept = intercept
+        self.shape = (len(points.tags), mixing.shape[1])
+        self.cost = 4 * len(points.tags) * len(mixing)
 
     @property
     def gram_cost(self) -> float:

@@ -53,7 +53,8 @@ def pseudo_solve(matrix: Array, vector: Array) -> Array:
 
 def triangle(design: Design, weights: Array) -> Array:
     """Return R with RᵀR = Xᵀ·diag(weights)·X by QR in tiles. It keeps the digits that squaring loses."""
-    used, root = np.flatnonzero(weights), np.zeros((0, design.shape[1]))
+    used = np.flatnonzero(weights)
+    root = np.zeros((0, design.shape[1]))
     for piece in slices(len(used), max(4096, 4 * design.shape[1])):
         tile = design.take(used[piece]).dense() * np.sqrt(weights[used[piece]])[:, None]
         root = np.asarray(np.linalg.qr(np.vstack([root, tile]), mode="r"))
@@ -63,7 +64,8 @@ def triangle(design: Design, weights: Array) -> Array:
 def independent_columns(design: Design, weights: Array) -> Array:
     """Return the positions of columns that span the design, preferring earlier ones."""
     vectors = span(triangle(design, weights)).vectors
-    basis, kept = np.zeros((len(vectors), 0)), []
+    basis = np.zeros((len(vectors), 0))
+    kept = []
     for position, column in enumerate(vectors.T):
         for _ in range(2):
             column = column - basis @ (column @ basis)

@@ -1,4 +1,4 @@
-"""A hypothesis class applied to training rows: what solvers work on, and the way back to a predictor."""
+"""A hypothesis class applied to training rows, which is what solvers work on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,21 +11,20 @@ from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError, setting
 from riskmin.hypotheses.design import Design
 from riskmin.hypotheses.gram import Gram
+from riskmin.hypotheses.kernel_basis import KernelBasis
 from riskmin.hypotheses.kinds import Hypothesis, Linear
 from riskmin.hypotheses.nystroem import Nystroem, choose_landmarks, nystroem_design, whitening
-from riskmin.hypotheses.predictor import KernelBasis, Predictor
 from riskmin.hypotheses.scaling import Scaling, column_moments, spreads, typical_row
 from riskmin.hypotheses.spline import Spline, SplineBasis, spline_basis
 from riskmin.hypotheses.storage import design_of
 from riskmin.kernels import Adaptive, BaseKernel, Points, Polynomial, Precomputed
-from riskmin.kernels.products import as_dense, dense_if_small, take_rows
+from riskmin.kernels.products import as_dense, dense_if_small
 from riskmin.penalties import Penalty
 from riskmin.penalties.regularizer import KernelNorm, Regularizer
 
 # A subproblem's coefficients, and the rows that it was solved on if not all.
 Solution: TypeAlias = tuple[Array | None, Array]
 _FAINT_SPREAD = 1e-6  # Of the mean square. A smaller variance has under ten digits left.
-_SPARSE_SHARE = 0.1  # A kernel model with fewer nonzero coefficients keeps them in a sparse matrix.
 
 
 class Entries(NamedTuple):
@@ -38,7 +37,8 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, solutions: Sequence[Solution]) -> "Entries":
         """Gather them from solutions without their intercepts, of which each column is an output."""
-        values, positions = [], []
+        values = []
+        positions = []
         for rows, numbers in solutions:
             for column in numbers.reshape(len(numbers), -1).T:
                 used = np.flatnonzero(column)
@@ -89,7 +89,10 @@ class Columns:
     def regularizer(self, weights: Array, scales: Array | None = None) -> Regularizer:
         """Return the penalty for the rows that have weight, unless their `scales` are given."""
         scales = self.scales_for(weights) if scales is None else scales
-        return (self.penalty or Penalty())._bind(scales, self.factors, self.space.intercept)
+        regularizer = (self.penalty or Penalty())._bind(scales, self.factors, self.space.intercept)
+        if isinstance(self.basis, SplineBasis):
+            return self.basis.constrained(regularizer, self.penalty)
+        return regularizer
 
     def sources(self, columns: list[int]) -> list[int]:
         """Return the caller's columns behind some of the design's, not counting the intercept's."""
@@ -97,15 +100,6 @@ class Columns:
             return columns
         owners = [part.column for part in self.basis.parts for _ in range(part.values.shape[1])]
         return sorted({owners[column] for column in columns})
-
-    def predictor(self, solutions: Sequence[Solution], weights: Array) -> Predictor:
-        theta = np.column_stack([coefficients for _, coefficients in solutions])
-        intercepts = theta[0] - self.center @ theta[1:]
-        if self.whitener is not None:
-            return Predictor(self.basis, self.whitener @ theta[1:], intercepts)
-        means, squares = self.space.moments(weights)
-        deviations = spreads(means, squares)[1:] if self.basis is None else None
-        return Predictor(self.basis, theta[1:], intercepts, deviations, means=self.center + means[1:])
 
 
 @dataclass(frozen=True)
@@ -118,23 +112,6 @@ class Expansion:
 
     def regularizer(self, weights: Array) -> Regularizer:
         return KernelNorm()
-
-    def predictor(self, solutions: Sequence[Solution], weights: Array) -> Predictor:
-        duals = Entries.of([(rows, theta[1:]) for rows, theta in solutions])
-        return self.expand(duals, np.hstack([theta[0] for _, theta in solutions]))
-
-    def expand(self, duals: Entries, intercepts: Array) -> Predictor:
-        """Return the predictor that keeps only the rows with a coefficient."""
-        used, places = duals.support(len(self.basis.positions))
-        basis = replace(
-            self.basis, rows=take_rows(self.basis.rows, used), positions=self.basis.positions[used]
-        )
-        shape = len(used), len(intercepts)
-        if len(places) < _SPARSE_SHARE * shape[0] * shape[1]:
-            return Predictor(basis, duals._replace(rows=places).matrix(shape), intercepts)
-        coefficients = np.zeros(shape)
-        coefficients[places, duals.outputs] = duals.values
-        return Predictor(basis, coefficients, intercepts)
 
 
 Representation: TypeAlias = Columns | Expansion
@@ -160,7 +137,8 @@ def kernel_scaling(
     scale = np.where(standardize & (deviations > 0), deviations, 1.0)
     gamma = getattr(kernel, "gamma", None)
     if isinstance(gamma, str):
-        scaled, apart = deviations / scale, means - means.sum() / len(means)
+        scaled = deviations / scale
+        apart = means - means.sum() / len(means)
         variance = (scaled @ scaled + (0 if standardize else apart @ apart)) / len(means)
         number = 1 / len(means) if gamma == "auto" else 1 / (len(means) * variance) if variance > 0 else 1
         kernel = replace(kernel, gamma=float(number))  # type: ignore[type-var]
@@ -172,9 +150,9 @@ def kernel_basis(
 ) -> KernelBasis:
     """Return the kernel functions of all rows, with gamma and the scaling settled."""
     if isinstance(kernel, Precomputed):
-        return KernelBasis(kernel, Scaling(np.zeros(0), np.ones(0)), np.zeros((len(positions), 0)), positions)
-    if isinstance(kernel, Adaptive):  # It has scales of its own.
-        return KernelBasis(kernel, Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1])), X, positions)
+        return KernelBasis.unscaled(kernel, np.zeros((len(positions), 0)), positions)
+    if isinstance(kernel, Adaptive):
+        return KernelBasis.unscaled(kernel, X, positions)
     values = dense_if_small(X)
     typical = typical_row(values)
     means, squares = column_moments(values, weights, typical)
@@ -196,6 +174,7 @@ def represent(
     positions: Array,
     standardize: bool,
     intercept: bool,
+    names: Array | None = None,
 ) -> Representation:
     """Apply a hypothesis class to rows of positive weight, which the caller knows by `positions`."""
     if isinstance(hypothesis, Linear):
@@ -205,10 +184,11 @@ def represent(
             scales = np.where(ranges > 0, ranges, 1.0)
         return Columns(hypothesis, *design_of(X, intercept), penalty, scales)
     if isinstance(hypothesis, Spline):
-        splines, owners, factors = spline_basis(hypothesis, penalty, X, weights)
+        splines, owners, factors = spline_basis(hypothesis, penalty, X, weights, names)
         penalty = penalty and penalty._on_basis(owners)
         design, center = design_of(splines.expand(X), intercept)
         return Columns(hypothesis, design, center, penalty, np.ones(len(owners)), factors, splines)
+    assert isinstance(hypothesis, BaseKernel | Nystroem)
     kernel = hypothesis.resolved_kernel if isinstance(hypothesis, Nystroem) else hypothesis
     basis = kernel_basis(kernel, X, weights, positions, standardize)
     points = Points(X, positions) if isinstance(kernel, Precomputed) else basis.points

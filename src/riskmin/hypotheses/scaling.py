@@ -10,7 +10,10 @@ from riskmin._threads import parallel_map, slices
 from riskmin._types import Array, Matrix
 
 _FEW_VALUES = 2**12  # So few are not worth cutting into pieces.
-_CACHED_VALUES, _THREADED_VALUES = 2**15, 2**20  # Passed over three times in a row; worth a thread.
+
+# Passed over three times in a row; worth a thread.
+_CACHED_VALUES = 2**15
+_THREADED_VALUES = 2**20
 
 
 @lru_cache
@@ -95,7 +98,8 @@ class Scaling:
         if isinstance(X, np.ndarray) and X.size <= _FEW_VALUES:
             return np.subtract(X, self.center, order="C") / self.scale
         if not sparse.issparse(X):
-            out, scaled = np.empty(X.shape), bool((self.scale != 1).any())
+            out = np.empty(X.shape)
+            scaled = bool((self.scale != 1).any())
 
             def fill(rows: slice) -> None:
                 np.subtract(X[rows], self.center, out=out[rows])

@@ -32,6 +32,7 @@ class Basis:
     constant: Array  # Marks the columns that only repeat the intercept, or are zero. They are left out.
     level: Array | None  # The gamma of a score of 1 in every row, if there is one.
     log_volume: float  # Half the log determinant of X'WX, over the identified directions.
+    null: Array  # As columns, the changes of the slopes that at most an intercept has to make up for.
 
     @property
     def rank(self) -> int:
@@ -53,8 +54,13 @@ def make_basis(X: Array, weights: Array, intercept: bool, noise: Array | None = 
     # An offset costs digits, so a relation among such columns holds less exactly.
     blur = (10 * np.finfo(float).eps * np.abs(centre) if noise is None else noise) * np.sqrt(total) / norms
     real = values > min(blur.max(initial=0, where=~constant), _NEGLIGIBLE) * values.max(initial=0)
-    values, null, unscale = values[real], np.vstack([vectors[~real], null]).T, np.diag(~constant / norms)
+    values = values[real]
+    null = np.vstack([vectors[~real], null]).T
+    unscale = np.diag(~constant / norms)
     lift = unscale @ vectors[real].T / values
+    # Each constant column gets a direction of its own, since it has no scale in common with the others.
+    collinear = unscale @ null[:, np.linalg.norm(null[~constant], axis=0) > _NEGLIGIBLE]
+    changes = np.hstack([collinear, np.eye(len(constant))[:, constant]])
 
     def rotate(rows: slice) -> None:
         centred[rows, : len(values)] = (lift.T @ centred[rows].T).T
@@ -66,13 +72,14 @@ def make_basis(X: Array, weights: Array, intercept: bool, noise: Array | None = 
         columns[:, 0] = total**-0.5
         lift = scipy.linalg.block_diag(total**-0.5, lift)
         lift[0, 1:] = -centre @ lift[1:, 1:]
-        unscale, constant = np.vstack([-centre @ unscale, unscale]), np.r_[False, constant]
+        unscale = np.vstack([-centre @ unscale, unscale])
+        constant = np.r_[False, constant]
     involved = np.linalg.norm(null, axis=1) > _NEGLIGIBLE
     moved = np.linalg.norm((unscale * involved) @ null, axis=1)
     identified = (moved <= _NEGLIGIBLE * (np.abs(unscale) @ involved)) & ~constant
     level = np.eye(1, len(lift.T))[0] * np.sqrt(total) if intercept else weights @ columns
     spans_one = level @ level > total * (1 - _NEGLIGIBLE**1.5)
-    return Basis(columns, lift, identified, constant, level if spans_one else None, log_volume)
+    return Basis(columns, lift, identified, constant, level if spans_one else None, log_volume, changes)
 
 
 def _span(columns: Array, weights: Array) -> Span:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from riskmin._terminal import printable
 
-class Grid(NamedTuple):
+
+class CellGrid(NamedTuple):
     """Blocks of rows, the first of which is the head. The first cell of a row is its label."""
 
     title: str
@@ -17,12 +19,12 @@ class Grid(NamedTuple):
     below: list[str]
 
 
-def _escaped(grid: Grid, escape: Callable[[str], str] = str) -> Grid:
+def _escaped(grid: CellGrid, escape: Callable[[str], str] = str) -> CellGrid:
     def clean(text: str) -> str:
-        return escape(re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text))
+        return escape(printable(re.sub(r"[\t\n\r\u2028\u2029]+", " ", text)))
 
     blocks = [[list(map(clean, row)) for row in block] for block in grid.blocks if block]
-    return Grid(clean(grid.title), blocks, list(map(clean, grid.below)))
+    return CellGrid(clean(grid.title), blocks, list(map(clean, grid.below)))
 
 
 def _padded(blocks: list[list[list[str]]]) -> list[list[list[str]]]:
@@ -37,7 +39,7 @@ def _padded(blocks: list[list[list[str]]]) -> list[list[list[str]]]:
     return [[[pad(*each) for each in enumerate(row)] for row in block] for block in blocks]
 
 
-def _text(grid: Grid) -> str:
+def _text(grid: CellGrid) -> str:
     title, blocks, below = _escaped(grid)
     padded = [["  ".join(row) for row in block] for block in _padded(blocks)]
     rule = "-" * cell_len(padded[0][0])
@@ -46,17 +48,17 @@ def _text(grid: Grid) -> str:
     return "\n".join([*[title] * bool(title), *lines, rule, *remarks])
 
 
-def _markdown(grid: Grid) -> str:
+def _markdown(grid: CellGrid) -> str:
     def escape(text: str) -> str:
         return re.sub(r"[\\`*_\[\]|$~]", r"\\\g<0>", html.escape(text, quote=False))
 
     _, blocks, below = _escaped(grid, escape)
     head, *rows = (row for block in _padded(blocks) for row in block)
     rule = [":".ljust(len(head[0]), "-"), *(":".rjust(len(cell), "-") for cell in head[1:])]
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in (head, rule, *rows)), "", *below])
+    return "\n".join([*(f"| {' | '.join(row)} |" for row in (head, rule, *rows)), "", "\n\n".join(below)])
 
 
-def _html(grid: Grid) -> str:
+def _html(grid: CellGrid) -> str:
     title, blocks, below = _escaped(grid, html.escape)
     parts = [f"<caption>{title}</caption>"] * bool(title)
     for at, block in enumerate(blocks):
@@ -86,7 +88,7 @@ _LATEX = str.maketrans(
 )
 
 
-def _latex(grid: Grid) -> str:
+def _latex(grid: CellGrid) -> str:
     def escape(text: str) -> str:
         return (
             re.sub(r"^-(?=\d)", "$-$", text.translate(_LATEX))

@@ -6,12 +6,15 @@ from functools import partial
 
 import numpy as np
 import scipy.linalg
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc
 
 from riskmin._types import Array
 from riskmin.inference.absorbed import Absorbed
 from riskmin.inference.basis import gram
+from riskmin.inference.covariance import Covariance
 from riskmin.inference.fitted import Fitted
+from riskmin.inference.freedom import Wald
+from riskmin.inference.weights import WeightKind
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,45 +27,47 @@ class Goodness:
     bic: float
     r_squared: float
     within_r_squared: float
-    df: int
+    df: float
     lr_statistic: float
     lr_p_value: float
     wald_statistic: float
     wald_p_value: float
 
 
-def measure(fit: Fitted, covariance: Array, freedom: float) -> Goodness:
+def measure(fit: Fitted, covariance: Covariance, test: Wald) -> Goodness:
     """Return the figures, with the conventions of statsmodels: the variance of y is not a parameter."""
-    slopes, loss, null_loss = _slopes(fit), fit.total(fit.scores), fit.null_total(fit.total)
+    df = len(_slopes(fit))
+    loss = fit.total(fit.scores)
+    null_loss = fit.null_total(fit.total)
     with np.errstate(divide="ignore", invalid="ignore"):  # A perfect fit has an infinite likelihood.
-        likelihood, explained = _log_likelihood(fit, loss), _explained(fit, loss, null_loss)
-        penalized, within, ratio = math.nan, math.nan, 2 * (likelihood - _log_likelihood(fit, null_loss))
+        likelihood = _log_likelihood(fit, loss)
+        explained = _explained(fit, loss, null_loss)
+        penalized = math.nan
+        within = math.nan
+        ratio = 2 * (likelihood - _log_likelihood(fit, null_loss))
         if isinstance(fit, Absorbed):
-            within, explained = explained, _explained(fit, loss, fit.constant_total(fit.total))
+            within = explained
+            explained = _explained(fit, loss, fit.constant_total(fit.total))
     if fit.firth:  # The null model keeps the full penalty (Heinze and Schemper, 2002).
         penalized = -_firth_total(fit, fit.scores)
         ratio = 2 * (penalized + fit.null_total(partial(_firth_total, fit)))
-    ratio = float(np.maximum(ratio, 0)) if len(slopes) else math.nan
-    aic, bic = (cost * fit.parameters() - 2 * likelihood for cost in (2, math.log(fit.data.weights.sum())))
-    tests = (
-        float(chdtrc(len(slopes), ratio)),
-        *wald(slopes @ fit.gamma, slopes @ covariance @ slopes.T, freedom),
-    )
-    return Goodness(likelihood, penalized, aic, bic, explained, within, len(slopes), ratio, *tests)
+    ratio = float(np.maximum(ratio, 0)) if df and not covariance.distrusts_likelihood else math.nan
+    # A weighted sum of log densities is no likelihood.
+    if fit.data.weight_kind is WeightKind.SAMPLING or not fit.has_likelihood:
+        likelihood = penalized = ratio = math.nan
+    # Times tell only as much as their events do (Volinsky and Raftery 2000).
+    size = fit.data.count if fit.events is None else fit.events
+    aic, bic = (cost * fit.parameters() - 2 * likelihood for cost in (2, math.log(size)))
+    tests = (ratio, float(chdtrc(df, ratio)), test.statistic, test.p_value)
+    return Goodness(likelihood, penalized, aic, bic, explained, within, df, *tests)
 
 
-def wald(estimates: Array, covariance: Array, freedom: float) -> tuple[float, float]:
-    """Return the χ² statistic for estimates of zero and its p-value, or NaN if the covariance is singular."""
-    if not len(estimates) or not (np.diag(covariance) > 0).all():
-        return math.nan, math.nan
-    errors, size = np.sqrt(np.diag(covariance)), len(estimates)
-    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
-    if values[0] <= 1e-12 * values[-1]:
-        return math.nan, math.nan
-    statistic = float(np.sum((estimates / errors @ vectors) ** 2 / values))
-    return statistic, float(
-        chdtrc(size, statistic) if math.isinf(freedom) else fdtrc(size, freedom, statistic / size)
-    )
+def wald_of_slopes(fit: Fitted, covariance: Covariance) -> Wald:
+    """Test that all slopes are zero, unless the residuals cannot show the variance of some."""
+    slopes = _slopes(fit)
+    matrix = slopes @ covariance.matrix @ slopes.T
+    lost = covariance.hollow or (covariance.lost & ~fit.basis.constant[fit.owners]).any()
+    return covariance.freedom.of(slopes).wald(slopes @ fit.gamma, matrix * (np.nan if lost else 1))
 
 
 def _slopes(fit: Fitted) -> Array:
@@ -76,18 +81,19 @@ def _slopes(fit: Fitted) -> Array:
 
 def _explained(fit: Fitted, loss: float, null_loss: float) -> float:
     if not fit.family.dispersed:
-        loss, null_loss = _log_likelihood(fit, loss), _log_likelihood(fit, null_loss)
+        loss = _log_likelihood(fit, loss)
+        null_loss = _log_likelihood(fit, null_loss)
     return float(1 - np.divide(loss, null_loss))
 
 
 def _firth_total(fit: Fitted, scores: Array) -> float:
     information = gram(fit.basis.columns, fit.data.weights * fit.information(scores[:, 0]))
-    return float(fit.total(scores) - np.linalg.slogdet(information)[1] / 2 - fit.basis.log_volume)
+    penalty = np.linalg.slogdet(information)[1] / 2 + fit.basis.log_volume
+    return float(fit.total(scores) - fit.peaks(1.0) - penalty)
 
 
 def _log_likelihood(fit: Fitted, loss: float) -> float:
     """Turn a total loss into a log-likelihood. As in R, the dispersion is then the mean deviance."""
     weights = fit.data.weights
     dispersion = 2 * loss / weights.sum() if fit.family.dispersed else 1.0
-    peaks = np.sum(weights * fit.family.peak(fit.y, dispersion, fit.loss))
-    return float(peaks - (weights.sum() / 2 if fit.family.dispersed else loss))
+    return float(fit.peaks(dispersion) - (weights.sum() / 2 if fit.family.dispersed else loss))

@@ -7,12 +7,11 @@ import numpy as np
 from riskmin._types import Array
 from riskmin.errors import setting
 from riskmin.inference.absorbed import Absorbed
-from riskmin.inference.covariance import Covariance
+from riskmin.inference.covariance import FEW_UNITS, Covariance
+from riskmin.inference.dispersion import OVERDISPERSED, has_fixed_variance, is_overdispersed
 from riskmin.inference.fitted import Fitted
+from riskmin.inference.weights import WeightKind
 from riskmin.tables.words import quoted
-
-_FEW_CLUSTERS = 30
-_OVERDISPERSED = 1.5  # The errors are then a fifth too small.
 
 
 def _listed(names: Sequence[str], marks: Array) -> str:
@@ -21,7 +20,9 @@ def _listed(names: Sequence[str], marks: Array) -> str:
 
 def about_columns(fit: Fitted) -> Iterator[str]:
     basis = fit.basis
-    if names := _listed(fit.column_names, basis.constant):
+    if fit.references:
+        yield f"Reference levels, since the effects absorb the sum of their term: {quoted(fit.references)}."
+    if names := _listed(fit.column_names, basis.constant & ~np.isin(fit.column_names, fit.references)):
         reason = "Absorbed by the effects" if isinstance(fit, Absorbed) else "Constant"
         yield f"{reason}, and so left out: {names}."
     if names := _listed(fit.column_names, ~basis.identified & ~basis.constant):
@@ -33,48 +34,47 @@ def about_columns(fit: Fitted) -> Iterator[str]:
         )
 
 
-def about_errors(fit: Fitted, covariance: Covariance, lost: Array, doubtful: Array) -> Iterator[str]:
-    """`lost` marks the coefficients that get no standard error, and `doubtful` those with too small a one."""
-    clustered = covariance.kind == "cluster"
+def about_errors(fit: Fitted, covariance: Covariance) -> Iterator[str]:
+    clustered = covariance.clustered
+    identified = fit.basis.identified[fit.owners]
     unit = "cluster" if clustered else "row"
-    if names := _listed(fit.names, lost):
+    if names := _listed(fit.names, identified & covariance.lost):
         yield (
             f"No standard error for {names}: the residuals cannot show their variance, as when an estimate "
             f"rests on single {unit}s. "
             + (
                 "Absorb the clusters' own effects, or cluster more finely."
                 if clustered
-                else "Use classical errors."
+                else "Merge rare levels, or use classical errors."
             )
         )
-    if names := _listed(fit.names, doubtful):
+    if names := _listed(fit.names, identified & covariance.doubtful):
         yield (
             f"The standard errors of {names} are too small: they rest on one or a few {unit}s, which the "
             "fit follows."
+            + " Some show almost none of the variance: do not test with them."
+            * covariance.hollow
         )
-    if clustered and (fewest := min(codes.max() + 1 for codes in fit.data.clusters)) < _FEW_CLUSTERS:
-        yield f"With few groups ({fewest}), clustered errors tend to be too small."
+    fewest = min((codes.max() + 1 for codes in fit.data.clusters), default=0)
+    if covariance.kind == "cluster" and fewest < FEW_UNITS:
+        cure = f": {setting('cov', 'CR2')} corrects that" * (len(fit.data.clusters) == 1)
+        yield f"With few groups ({fewest}), clustered errors tend to be too small{cure}."
     plain = fit.classes is None and fit.y.ndim == 1
     if plain and np.abs(fit.y - fit.mean(fit.scores)[:, 0]).max() <= 1e-10 * np.abs(fit.y).max():
         yield "The fit is perfect, so the standard errors and tests reflect only rounding."
+    if _shows_dispersion(fit, covariance):
+        outcome = "the errors are robust"
+        if covariance.from_likelihood:
+            outcome = f"these errors are too small: leave out {setting('cov')}"
+        yield (
+            f"The counts are overdispersed (their variance is {fit.dispersion:.3g} times the likelihood's), "
+            f"so {outcome}."
+        )
 
 
-def about_weights(fit: Fitted, kind: str) -> Iterator[str]:
-    weights = fit.data.weights
-    weighted, poisson = (weights != 1).any(), fit.loss.name == "poisson"
-    # Frequencies are whole, and so are the counts that they go with.
-    exposures = poisson and weighted and ((weights % 1).any() or (fit.y % 1).any())
-    if weighted:
-        yield f"Weights are frequencies: these rows stand for {weights.sum():,.10g} observations."
-    if exposures:
-        yield (
-            "These weights look like exposures. If so, only the coefficients are sure to be right: make y "
-            f"the count, and give the log of the exposure as {setting('offset')} in place of the weights."
-        )
-    freedom = (len(weights) if exposures else weights.sum()) - fit.parameters()
-    if poisson and kind in ("observed", "expected") and fit.pearson > _OVERDISPERSED * freedom > 0:
-        yield (
-            f"The counts are overdispersed (their variance is {fit.pearson / freedom:.3g} times their "
-            "mean), so these errors are too small: use "
-            f"{setting('cov', 'HC1')}{' with the offset' * bool(exposures)}."
-        )
+def _shows_dispersion(fit: Fitted, covariance: Covariance) -> bool:
+    """It needs no word where the errors would be robust anyway."""
+    by_default = covariance.kind == "HC1" and covariance.distrusts_likelihood
+    if not (covariance.from_likelihood or by_default) or fit.data.weight_kind is WeightKind.SAMPLING:
+        return False
+    return has_fixed_variance(fit) and fit.dispersion > OVERDISPERSED and is_overdispersed(fit)

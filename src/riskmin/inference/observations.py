@@ -5,14 +5,18 @@ a gap in any column that is used, in the target or in its group is left out, and
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from riskmin._types import Array
+from riskmin.data.notes import Note, Topic
+from riskmin.data.observed import Observed
 from riskmin.errors import RiskminError
+from riskmin.inference.strata import Strata
+from riskmin.inference.weights import WeightKind
 
 MOST_CELLS = 500_000_000
 
@@ -38,40 +42,80 @@ class NewRows(NamedTuple):
     levels: Sequence[Any] = ()
 
 
-class Source(Protocol):
+class Instruments(NamedTuple):
+    """The excluded instruments of the complete rows, and the places of the columns that they stand in for."""
+
+    columns: Array
+    names: list[str]
+    endogenous: list[int]
+    notes: list[str]
+
+
+class ColumnSource(Protocol):
     """How the caller's variables became the columns."""
 
     def read(self, data: Any) -> NewRows:
         """Read new rows as the fitted ones were."""
 
-    def changes(self, data: "Observations", discrete: bool) -> Iterator[Change]:
-        """Say how the columns move with each variable."""
+    def terms(self, data: "Observations") -> dict[str, list[int]]:
+        """Return the columns of each term."""
+
+    def term_names(self, data: "Observations") -> list[str]:
+        """Name each term once, in the order of the columns."""
+
+    def levels_of(self, name: str) -> dict[str, list[Any]]:
+        """Return the levels of each category of a formula that is made of one variable."""
+
+    def means(self, data: "Observations") -> dict[str, float]:
+        """Return the mean of each variable that is an amount."""
+
+    def columns_at(self, data: "Observations", at: Mapping[str, Any]) -> Array:
+        """Return the columns of the fitted rows, with some variables held `at` one value."""
+
+    def changes(self, data: "Observations", discrete: bool, at: Mapping[str, Any]) -> Iterator[Change]:
+        """Say how those columns move with each variable."""
 
 
-@dataclass(frozen=True)
-class Observations:
+@dataclass(frozen=True, kw_only=True)
+class Observations(Observed):
     """Complete rows with weight. `rows` holds their positions among the caller's."""
 
+    _by_row = (*Observed._by_row, "X", "rows")
     X: Array
-    y: Array
-    weights: Array
     offset: Array
     clusters: tuple[Array, ...]  # For each way of clustering, codes from 0 with none unused.
     rows: Array
     names: list[str]
-    source: Source
+    source: ColumnSource
     dropped: int
     notes: list[str]
     named: bool = True  # False if the names are made up.
     outcome: str | None = None
     levels: list[Any] | None = None  # The classes in the caller's order, if y holds positions among them.
     order: list[Any] | None = None  # The classes from the lowest up, if y says that they have an order.
-    strata: Array | None = None
+    strata_levels: Strata | None = None
+    in_days: bool = False  # y holds times that were durations.
     polars: bool = False
+    index: Any = None  # The labels of all the caller's rows, if they came in a pandas frame.
+    weight_kind: WeightKind = WeightKind.FREQUENCY
 
-    def take(self, rows: Array) -> "Observations":
-        parts = {name: getattr(self, name)[rows] for name in ("X", "y", "weights", "offset", "rows")}
-        return replace(self, **parts, clusters=tuple(renumber(codes[rows])[0] for codes in self.clusters))
+    @property
+    def copies(self) -> Array:
+        """How many observations each row stands for."""
+        return self.weights if self.weight_kind is WeightKind.FREQUENCY else np.ones(len(self.weights))
+
+    @property
+    def count(self) -> float:
+        return float(self.copies.sum())
+
+    @property
+    def variances(self) -> Array | None:
+        """Those of the weighted rows' errors, if they differ: a sampling weight makes no row more exact."""
+        return self.weights if self.weight_kind is WeightKind.SAMPLING else None
+
+    def take(self, rows: Array | slice) -> Self:
+        clusters = tuple(renumber(codes[rows])[0] for codes in self.clusters)
+        return replace(super().take(rows), clusters=clusters)
 
 
 def renumber(codes: Array) -> tuple[Array, Array]:
@@ -98,7 +142,7 @@ def complete_rows(complete: Array, gaps: Counter[str]) -> Array:
 
 def gap_notes(dropped: int, weights: Array, gaps: Counter[str]) -> list[str]:
     note = f"Dropped {dropped:,} of {np.count_nonzero(weights):,} rows for missing values{_worst(gaps)}."
-    return [note] * (dropped > 0)
+    return [Note(note, Topic.OMITTED_ROWS)] if dropped else []
 
 
 def _worst(gaps: Counter[str]) -> str:

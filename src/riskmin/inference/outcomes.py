@@ -10,10 +10,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import digamma, expit, polygamma, softmax
 
-from riskmin._observed import Observed
 from riskmin._types import Array
-from riskmin.inference.families import logistic_density
+from riskmin.data.observed import Observed
+from riskmin.data.targets import read_survival
 from riskmin.inference.fitted import Fitted
+from riskmin.losses.cox import CoxCurvature, CoxRisk
+from riskmin.losses.links import logistic_density
 
 
 class EstimatedTheta(Fitted):
@@ -23,13 +25,16 @@ class EstimatedTheta(Fitted):
     theta were known.
     """
 
-    def parameters(self, clustered: bool = False) -> int:
-        return self.basis.rank + 1
+    def parameters(self, clustered: bool = False) -> float:
+        return super().parameters() + 1
 
     @cached_property
     def _in_theta(self) -> tuple[Array, float, Array]:
         """Return each row's slope in theta, the curvature in theta, and that in theta and `gamma`."""
-        y, theta, mean, weights = self.y, self.loss.theta, np.exp(self.scores[:, 0]), self.data.weights
+        y = self.y
+        theta = self.loss.theta
+        mean = np.exp(self.scores[:, 0])
+        weights = self.data.weights
         shared = (mean - y) / (mean + theta) ** 2
         slopes = digamma(theta) - digamma(y + theta) + np.log1p(mean / theta) - shared * (mean + theta)
         own = polygamma(1, theta) - polygamma(1, y + theta) - mean / (theta * (mean + theta)) + shared
@@ -78,7 +83,7 @@ class _Classes(Fitted):
         return _least(lambda shift: total(rest + shift), start)
 
 
-class Multinomial(_Classes):
+class MultinomialLogit(_Classes):
     """The scores are the log odds of each later class against the first."""
 
     @property
@@ -117,15 +122,14 @@ class Ordered(_Classes):
         return [*self.data.names, *(f"{low}|{high}" for low, high in pairwise(self.classes))]
 
     def tie(self, width: int) -> Array:
-        count, columns = self.scores.shape[1], np.eye(width)
+        count = self.scores.shape[1]
+        columns = np.eye(width)
         return np.hstack([np.tile(columns[:, 1:], (count, 1)), -np.kron(np.eye(count), columns[:, :1])])
 
     def derivatives(self, expected: bool) -> tuple[Array, Array]:
-        shares, jacobian, own = (
-            self.mean(self.scores),
-            self.jacobian(self.scores),
-            (np.arange(len(self.y)), self.y),
-        )
+        shares = self.mean(self.scores)
+        jacobian = self.jacobian(self.scores)
+        own = (np.arange(len(self.y)), self.y)
         slopes = -jacobian[own] / shares[own][:, None]
         if expected:
             return slopes, np.einsum("ika,ikb,ik->iab", jacobian, jacobian, 1 / np.maximum(shares, 1e-300))
@@ -154,38 +158,53 @@ class Hazards(Fitted):
         return np.eye(width)[:, 1:]
 
     @cached_property
-    def _risk(self) -> Any:
-        return self.loss._bind(Observed(self.y, self.data.weights, strata=self.data.strata), 1.0)
+    def risk(self) -> CoxRisk:
+        y = read_survival(self.y, len(self.y))  # With the same ties as in the fit.
+        risk: CoxRisk = self.loss._bind(Observed(y, self.data.weights, strata=self.data.strata), 1.0)
+        return risk
 
     @cached_property
     def _at_optimum(self) -> Any:
-        return self._risk.evaluate(self.scores[:, 0])
+        return self.risk.evaluate(self.scores[:, 0])
+
+    @property
+    def curvature(self) -> CoxCurvature:
+        curvature: CoxCurvature = self._at_optimum.curvature
+        return curvature
 
     @cached_property
     def _changes(self) -> Array:
         """How each row's slope moves along each column."""
-        return np.column_stack([self._at_optimum.curvature.unpinned(each) for each in self.basis.columns.T])
+        return np.column_stack([self.curvature.unpinned(each) for each in self.basis.columns.T])
 
     def derivatives(self, expected: bool) -> tuple[Array, Array]:
-        return self._at_optimum.slopes[:, None], self._at_optimum.curvature.values[:, None, None]
+        return self._at_optimum.slopes[:, None], self.curvature.values[:, None, None]
 
     def gradients(self, slopes: Array, expected: bool) -> Array:
         """Return the score residuals of Lin and Wei (1989): a row against the means of its risk sets."""
-        from riskmin._loops.risk_sets import term_means
+        return np.asarray(self._changes - self.schoenfeld)
 
-        sets, gradients = self._risk.sets, self._changes.copy()
-        events, (ends, ties) = np.flatnonzero(sets.events), np.unique(sets.last, return_inverse=True)
-        for gradient, column in zip(gradients.T, self.basis.columns[sets.rows].T, strict=True):
-            means = term_means(column.copy(), *self._at_optimum.curvature.terms)
-            means = np.bincount(ties, sets.masses * means) / np.bincount(ties, sets.masses)
-            gradient[sets.rows[events]] -= column[events] - means[np.searchsorted(ends, events)]
-        return gradients
+    @cached_property
+    def schoenfeld(self) -> Array:
+        """Each event's columns in the basis, less their mean over its tie's terms. A censored row has 0."""
+        sets = self.risk.sets
+        residuals = np.zeros(self.basis.columns.shape)
+        events = np.flatnonzero(sets.events)
+        (ends, ties) = np.unique(sets.last, return_inverse=True)
+        rows = sets.rows[events]
+        own = np.searchsorted(ends, events)
+        for residual, column in zip(residuals.T, self.basis.columns.T, strict=True):
+            means = np.bincount(ties, sets.masses * self.curvature.means(column)) / np.bincount(
+                ties, sets.masses
+            )
+            residual[rows] = column[rows] - means[own]
+        return residuals
 
     def hessian(self, curvature: Array, expected: bool) -> Array:
         return np.asarray((self.basis.columns.T * self.data.weights) @ self._changes)
 
     def total(self, scores: Array) -> float:
-        return float(self._risk.value(scores[:, 0]))
+        return float(self.risk.value(scores[:, 0]))
 
     def constant_total(self, total: Callable[[Array], float]) -> float:
         return total(self.data.offset[:, None])

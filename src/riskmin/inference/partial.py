@@ -6,54 +6,41 @@ only through its product with the other's (Chernozhukov and others 2018, Double/
 """
 
 import math
-from collections import Counter
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 import scipy.sparse
-from sklearn.model_selection import GroupKFold
 from sklearn.utils import _safe_indexing, check_random_state
 
-from riskmin._names import check_count, check_number, unknown
+from riskmin._names import check_count, check_number
 from riskmin._threads import thread_budget
 from riskmin._types import Array
-from riskmin.assessment.sample import encode, make_sample, missing, numbers, take
-from riskmin.errors import RiskminError, setting
+from riskmin.assessment.sample import numbers
+from riskmin.data.rows import take
+from riskmin.data.splits import k_folds
+from riskmin.errors import RiskminError
+from riskmin.inference.absorbed import solve_absorbed
 from riskmin.inference.analysis import analyse
 from riskmin.inference.basis import make_basis
-from riskmin.inference.columns import Columns, encode_complete, read_ways
-from riskmin.inference.controls import DoubleSelection, Learner, resolve_learner
+from riskmin.inference.controls import ControlLearner, DoubleSelection, resolve_learner
 from riskmin.inference.covariance import Covariance, sandwich
 from riskmin.inference.fitted import Fitted
 from riskmin.inference.goodness import Goodness
-from riskmin.inference.observations import NewRows, Observations, gap_notes
+from riskmin.inference.interest import is_matrix, observe_interest
+from riskmin.inference.levels import Factor
+from riskmin.inference.observations import Observations
+from riskmin.inference.projection import Projection
 from riskmin.inference.result import Inference
+from riskmin.inference.unit_effects import find_units
 from riskmin.losses import Squared
-from riskmin.tables.encoder import TableEncoder
-from riskmin.tables.frames import as_polars
+from riskmin.tables.missing import Missing, MissingCodes
 from riskmin.tables.words import quoted
 
 _LITTLE_LEFT = 0.02  # With less of a column's variance left, the learner's own errors are most of it.
 _NOTHING_LEFT = 1e-10
 _FEW_ROWS = 5_000  # Beyond this, the draw of the folds hardly matters.
-
-
-@dataclass(frozen=True)
-class _Residuals(Fitted):
-    """Least squares on what the controls leave of y and of the columns."""
-
-    @property
-    def method(self) -> str:
-        return "Partial effects"
-
-
-class _NoPredictions(Columns):
-    def read(self, data: Any) -> NewRows:
-        raise RiskminError(
-            "Partial effects leave the controls' part unknown, so they cannot predict: fit a model."
-        )
+_UNITS_A_FOLD = 4
 
 
 def partial_effect(
@@ -68,6 +55,7 @@ def partial_effect(
     level: float = 0.95,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    missing: Missing = None,
 ) -> Inference:
     """Estimate the effect of a few columns on y, with all other columns as controls.
 
@@ -77,6 +65,7 @@ def partial_effect(
     Parameters
     ----------
     X : frame, array or sparse matrix
+        A control that names many small units is absorbed.
     y : array
         Numbers, or two classes. Rows with a gap in y, in `of` or in `groups` are dropped and counted.
     of : name, position, or a list of them
@@ -97,6 +86,8 @@ def partial_effect(
         Seeds the folds.
     n_jobs : int, optional
         Threads, by default one a core. The result does not depend on it.
+    missing : code, list of codes, or dict of those by column, optional
+        As for `infer`.
 
     Returns
     -------
@@ -112,26 +103,35 @@ def partial_effect(
     >>> result.names, bool(result.low[0] < 2 < result.high[0])
     (['x0'], True)
     """
-    level, folds = check_number("level", level, 0, 1), check_count("cv", cv, 2)
+    level = check_number("level", level, 0, 1)
+    folds = check_count("cv", cv, 2)
     if isinstance(random_state, int):
         check_number("random_state", random_state, 0, 2**32 - 1, closed=True)
     learn = resolve_learner(learner, random_state, n_jobs)
-    data, controls = _observe(X, y, of, groups)
-    units = data.clusters[0] if data.clusters else np.arange(len(data.y))
-    if units.max() + 1 < 4 * folds:
-        kind = "groups" if data.clusters else "complete rows"
-        raise RiskminError(
-            f"{folds} folds need {4 * folds} {kind} or more, not {units.max() + 1}: use `regress`."
-        )
+    data, controls, names, codes = observe_interest(X, y, of, groups, missing)
+    clusters = data.clusters[0] if data.clusters else None
+    own = isinstance(learner, str)  # The caller's own learner gets the controls as they came.
+    factors, others = find_units(controls, names, data.X, clusters, coded=own or not is_matrix(controls))
+    units = _fold_units(data, factors, folds)
     usual = 3 if isinstance(learn, DoubleSelection) and len(units) <= _FEW_ROWS else 1
     repeats = usual if repeats is None else check_count("repeats", repeats)
     targets = np.column_stack([data.y, data.X])
-    controls, notes = learn.prepare(controls)
+    if isinstance(learn, DoubleSelection) and isinstance(controls, np.ndarray):  # No encoder will see them.
+        codes.check(dict(zip(names, numbers("Outside a frame, X", controls).T, strict=True)))
+    rest = _safe_indexing(controls, others, axis=1) if factors and others else controls
     with thread_budget(n_jobs):
         seeds = check_random_state(random_state).randint(2**31 - 1, size=repeats)
-        each = [
-            _cross_fit(learn, controls, targets, units, bool(data.clusters), folds, seed) for seed in seeds
-        ]
+        splits = [_Folds(units, clusters is not None, folds, seed) for seed in seeds]
+        if not factors:
+            prepared, notes = learn.prepare(controls, codes)
+            each = [split.residuals(learn, prepared, targets) for split in splits]
+        elif not others:
+            each = [_within(targets, factors)]
+            notes = []
+        else:
+            learners = [(resolve_learner("lasso", random_state, n_jobs), rest)]
+            learners += [(learn, rest if own else controls)] * (not isinstance(learn, DoubleSelection))
+            each, notes = _within_units(learners, codes, targets, factors, splits)
         left = np.mean(each, axis=0)
         shares = left.var(axis=0) / np.maximum(targets.var(axis=0), np.finfo(float).tiny)
         if spent := [
@@ -142,9 +142,7 @@ def partial_effect(
                 "those that restate it."
             )
         data = replace(data, X=left[:, 1:], y=left[:, 0], notes=data.notes + notes)
-        basis = make_basis(data.X, data.weights, False)
-        coefficients = (basis.lift @ (data.y @ basis.columns))[:, None]
-        fit = _Residuals(data, basis, Squared(), data.y, coefficients, data.X @ coefficients)
+        fit = replace(_least_squares(data, factors), label="Partial effects")
         result = analyse(fit, _with_splits(fit, each), level, _remarks(learn, folds, data.names, shares))
     lacking: dict[str, Any] = {
         each.name: math.nan for each in fields(Goodness) if not each.name.startswith(("wald", "df"))
@@ -152,20 +150,85 @@ def partial_effect(
     return replace(result, **lacking)
 
 
-def _cross_fit(
-    learn: Learner, controls: Any, targets: Array, units: Array, grouped: bool, folds: int, seed: int
-) -> Array:
-    """Return what the controls leave of each target, in rows that the learner has not seen."""
-    left = targets.copy()
-    for train, test in GroupKFold(folds, shuffle=True, random_state=seed).split(units, groups=units):
-        inner = units[train] if grouped else None
-        left[test] -= learn.predict(take(controls, train), targets[train], inner, take(controls, test))
-    return np.asarray(left - left.mean(axis=0))
+def _fold_units(data: Observations, factors: list[Factor], folds: int) -> Array:
+    """Return what a fold keeps whole. A unit's rows sum to zero, so each would betray the others."""
+    units = data.clusters[0] if data.clusters else np.arange(len(data.y))
+    needed = _UNITS_A_FOLD * folds
+    if units.max() + 1 < needed:
+        kind = "groups" if data.clusters else "complete rows"
+        raise RiskminError(
+            f"{folds} folds need {needed} {kind} or more, not {units.max() + 1}: use `regress`."
+        )
+    if data.clusters or not factors:
+        return units
+    finest = max(factors, key=lambda each: len(each.labels))
+    return finest.codes if len(finest.labels) >= needed else units
+
+
+class _Folds(NamedTuple):
+    units: Array
+    grouped: bool
+    folds: int
+    seed: int
+
+    def residuals(self, learn: ControlLearner, controls: Any, targets: Array) -> Array:
+        """Return what the controls leave of each target, in rows that the learner has not seen."""
+        left = targets.copy()
+        for train, test in k_folds(self.folds, targets, self.units, seed=self.seed):
+            inner = self.units[train] if self.grouped else None
+            left[test] -= learn.predict(take(controls, train), targets[train], inner, take(controls, test))
+        return np.asarray(left - left.mean(axis=0))
+
+
+def _within(columns: Array, factors: list[Factor]) -> Array:
+    """Return what the units' effects leave of some columns."""
+    left = np.array(columns.T, float, order="C")
+    Projection([each.codes for each in factors]).remove(left, np.ones(len(columns)))
+    # Scaled to a unit spread, the rounding that is left of an absorbed column would pass for a control.
+    left[left.var(axis=1) <= _NOTHING_LEFT**1.5 * columns.var(axis=0)] = 0
+    return left.T
+
+
+def _within_units(
+    learners: list[tuple[ControlLearner, Any]],
+    codes: MissingCodes,
+    targets: Array,
+    factors: list[Factor],
+    splits: list[_Folds],
+) -> tuple[list[Array], list[str]]:
+    """Return the residuals of each split, and notes. The first learner is the lasso, with its controls.
+
+    It is linear, so it can learn from what the effects leave of them. Any other needs them as they are, and
+    cannot see a unit's mean: least squares then weighs the two predictions.
+    """
+    (lasso, controls), *others = learners
+    controls, notes = lasso.prepare(controls, codes)
+    if scipy.sparse.issparse(controls):
+        controls = controls.toarray()
+    controls = _within(controls, factors)
+    targets = _within(targets, factors)
+    residuals = []
+    for split in splits:
+        left = _within(split.residuals(lasso, controls, targets), factors)
+        for learn, raw in others:
+            bent = _within(split.residuals(learn, raw, targets), factors)
+            predictions = np.hstack([targets - left, targets - bent])
+            left = targets - predictions @ np.linalg.lstsq(predictions, targets)[0]
+        residuals.append(left)
+    return residuals, notes
+
+
+def _least_squares(data: Observations, factors: list[Factor]) -> Fitted:
+    if factors:  # They are out already, but the errors must count them.
+        return solve_absorbed(Squared(), data, factors)
+    basis = make_basis(data.X, data.weights, False)
+    coefficients = (basis.lift @ (data.y @ basis.columns))[:, None]
+    return Fitted(data, basis, Squared(), data.y, coefficients, data.X @ coefficients)
 
 
 def _with_splits(fit: Fitted, residuals: list[Array]) -> Covariance:
     """Add the variance between the splits to the robust one: it is the learner's share of the error."""
-    covariance = sandwich(fit, "HC1", None)
+    covariance = sandwich(fit, "auto" if fit.data.clusters else "HC1", None)
     if len(residuals) > 1:
         slopes = np.array([np.linalg.lstsq(each[:, 1:], each[:, 0])[0] for each in residuals])
         gammas = slopes @ fit.data.X.T @ fit.basis.columns
@@ -173,7 +236,7 @@ def _with_splits(fit: Fitted, residuals: list[Array]) -> Covariance:
     return covariance
 
 
-def _remarks(learn: Learner, folds: int, names: list[str], shares: Array) -> list[str]:
+def _remarks(learn: ControlLearner, folds: int, names: list[str], shares: Array) -> list[str]:
     explained = [
         f"{max(1 - share, 0):.0%} of {name}"
         for name, share in zip(["y", *map(repr, names)], shares, strict=True)
@@ -187,71 +250,3 @@ def _remarks(learn: Learner, folds: int, names: list[str], shares: Array) -> lis
             "control that restates it."
         )
     return remarks
-
-
-def _observe(X: Any, y: Any, of: Any, groups: Any) -> tuple[Observations, Any]:
-    """Return the complete rows, with the columns in `of` as their X, and their controls."""
-    sample = make_sample(X, y, None, None)
-    if sample.y.ndim != 1:
-        raise RiskminError("partial_effect takes one target at a time: pass a single column as y.")
-    interest, controls = _divide(sample.X, [of] if np.isscalar(of) else [] if of is None else list(of))
-    ways = read_ways(X, groups, len(sample.y))
-    if len(ways) > 1:
-        raise RiskminError(
-            f"Folds can keep only one kind of group whole: give one column as {setting('groups')}."
-        )
-    complete, gaps = ~np.any([missing(each) for each in (sample.y, *ways)], axis=0), Counter[str]()
-    matrix, rows, encoder = encode_complete(
-        TableEncoder(columns=interest.columns), interest, complete, np.ones(len(complete)), gaps
-    )
-    if constant := [name for name in interest.columns if name not in encoder._used()]:
-        raise RiskminError(
-            f"{quoted(constant)} is constant, so it has no effect to estimate: name another column."
-        )
-    dropped, names = len(complete) - len(rows), encoder.get_feature_names_out().tolist()
-    notes = [*gap_notes(dropped, np.ones(len(complete)), gaps), *encoder.notes_, *encoder._reference_notes()]
-    target = sample.y[rows]
-    if isinstance(target[0], str) and len((coded := encode("y", target))[0]) == 2:
-        (no, yes), target = coded[0].tolist(), coded[1]
-        notes.append(f"Coded the target as 1 for {yes!r} and 0 for {no!r}.")
-    if np.isinf(target := numbers("y", target)).any():
-        raise RiskminError(f"y is infinite in row {rows[np.isinf(target).argmax()]}: drop that row.")
-    clusters, ones = tuple(encode("groups", each[rows])[1] for each in ways), np.ones(len(rows))
-    source = _NoPredictions(encoder, names, len(names))
-    data = Observations(
-        matrix,
-        target,
-        ones,
-        0 * ones,
-        clusters,
-        rows,
-        names,
-        source,
-        dropped,
-        notes,
-        polars=isinstance(X, pl.DataFrame),
-    )
-    return data, take(controls, rows)
-
-
-def _divide(X: Any, of: list[Any]) -> tuple[pl.DataFrame, Any]:
-    """Return the columns of interest, and the controls in the caller's kind of container."""
-    plain = isinstance(X, np.ndarray) or scipy.sparse.issparse(X)
-    if not hasattr(X, "shape") or len(X.shape) != 2:
-        raise RiskminError("X must be a frame or a matrix, with the columns of interest among the controls.")
-    names = [f"x{at}" for at in range(X.shape[1])] if plain else [str(name) for name in X.columns]
-    places = []
-    for each in of:
-        if str(each) not in names and not (isinstance(each, int | np.integer) and 0 <= each < len(names)):
-            raise unknown("column", each, names)
-        places.append(names.index(str(each)) if str(each) in names else int(each))
-    places = list(dict.fromkeys(places))
-    if not 0 < len(places) < len(names):
-        raise RiskminError(f"{setting('of')} must name one or more columns, and leave some as controls.")
-    chosen, controls = (
-        _safe_indexing(X, each, axis=1) for each in (places, np.setdiff1d(range(len(names)), places).tolist())
-    )
-    if not plain:
-        return as_polars(chosen), controls
-    values = numbers("X", chosen.toarray() if scipy.sparse.issparse(X) else chosen)
-    return pl.from_numpy(values, [names[at] for at in places], orient="row"), controls

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from riskmin._loops import absorbing
-from riskmin._threads import checkpoint, parallel_map
+from riskmin._threads import checkpoint, parallel_map, slices
 from riskmin._types import Array
 from riskmin.errors import RiskminError
 
@@ -24,6 +24,8 @@ _BRISK = 0.3  # The diagonal is given up once it has cut the squared error by le
 _GRACE = 3  # not counting the first few.
 _MOST_STEPS = 20_000
 _THREADED_ROWS = 20_000  # Below this, threads only contend for the interpreter.
+
+Preconditioner = Callable[[Array], Array]
 
 
 class Projection:
@@ -46,7 +48,8 @@ class Projection:
 
     def remove(self, columns: Array, weights: Array) -> list[list[Array]]:
         """Turn each row of `columns` into its residuals, in place. Return its effects, factor by factor."""
-        totals, threaded = np.bincount(self.groups, weights), len(weights) > _THREADED_ROWS
+        totals = np.bincount(self.groups, weights)
+        threaded = len(weights) > _THREADED_ROWS
 
         def centre(column: Array) -> Array:
             return absorbing.subtract_means(column, weights, self.groups, totals)
@@ -58,21 +61,29 @@ class Projection:
         means = parallel_map(centre_well, columns, worthwhile=threaded)
         if not self.size:
             return [[each] for each in means]
-        effects, masses = np.zeros((len(columns), self.size)), np.bincount(self.owners, weights)[1:]
+        effects = np.zeros((len(columns), self.size))
+        masses = np.bincount(self.owners, weights)[1:]
 
-        def solve(at: int, precondition: Callable[[Array], Array], pace: float) -> bool:
-            sums, squares = absorbing.level_sums(columns[at], weights, self.levels, self.size)
-            found, done = self._conjugate_gradients(sums, _TOLERANCE * squares, masses, precondition, pace)
-            absorbing.subtract_effects(columns[at], self.levels, found)
-            effects[at] += found
-            means[at] += centre(columns[at])
-            return done
+        def solve(block: Array, precondition: Preconditioner, pace: float) -> Array:
+            sums = np.zeros((self.size, absorbing.BLOCK))
+            goals = np.zeros(absorbing.BLOCK)
+            for lane, at in enumerate(block):
+                sums[:, lane], goals[lane] = absorbing.level_sums(
+                    columns[at], weights, self.levels, self.size
+                )
+            found, done = self._conjugate_gradients(sums, _TOLERANCE * goals, masses, precondition, pace)
+            for lane, at in enumerate(block):
+                absorbing.subtract_effects(columns[at], self.levels, found[:, lane].copy())
+                effects[at] += found[:, lane]
+                means[at] += centre(columns[at])
+            return done[: len(block)]
 
-        left = list(range(len(columns)))
+        left = np.arange(len(columns))
         for make, pace in ((self._diagonal, _BRISK), (self._cholesky, np.inf)):
             attempt = functools.partial(solve, precondition=make(masses), pace=pace)
-            done = parallel_map(attempt, left, worthwhile=threaded)
-            if not (left := [at for at, ended in zip(left, done, strict=True) if not ended]):
+            blocks = [left[piece] for piece in slices(len(left), absorbing.BLOCK)]
+            left = left[~np.concatenate(parallel_map(attempt, blocks, worthwhile=threaded))]
+            if not len(left):
                 parts = [
                     [first, *np.split(rest, self.firsts[1:-1])]
                     for first, rest in zip(means, effects, strict=True)
@@ -81,35 +92,66 @@ class Projection:
         raise RiskminError("The absorbed effects did not settle: absorb fewer factors, or coarser ones.")
 
     def _conjugate_gradients(
-        self, residual: Array, goal: float, masses: Array, precondition: Callable[[Array], Array], pace: float
-    ) -> tuple[Array, bool]:
-        """Return the effects, and whether their error reached the goal before it fell behind the pace."""
-        effects, direction = np.zeros(self.size), precondition(residual)
-        error = allowed = float(residual @ direction)
+        self, residuals: Array, goals: Array, masses: Array, precondition: Preconditioner, pace: float
+    ) -> tuple[Array, Array]:
+        """Solve for a block of columns, each with steps of its own.
+
+        Return the effects, and mark the columns whose error reached its goal before it fell behind the pace.
+        """
+        effects = np.zeros_like(residuals)
+        directions = precondition(residuals)
+        cells = tuple(np.ascontiguousarray(self.cells.T))
+        errors = _inner(residuals, directions)
+        done = errors <= goals
+        going = ~done
+        allowed = np.where(going, errors, 1.0)
         for step in range(_MOST_STEPS):
-            allowed *= pace if step > _GRACE else 1
-            if error <= goal or (step > _GRACE and error > allowed):
+            if step > _GRACE:
+                allowed *= pace
+                going &= errors <= allowed
+            if not going.any():
                 break
             checkpoint()
-            product = absorbing.schur_product(direction, self.starts, self.cells, masses)
-            if (curvature := direction @ product) <= 0:  # Only rounding is left, and no effect can fit it.
-                return effects, True
-            effects += error / curvature * direction
-            residual -= error / curvature * product
-            guess, before = precondition(residual), error
-            error = float(residual @ guess)
-            direction = guess + error / before * direction
-        return effects, error <= goal
+            products = np.zeros_like(directions)
+            absorbing.schur_product(directions, self.starts, cells, masses, products)
+            curvatures = _inner(directions, products)
+            done |= going & (curvatures <= 0)  # Only rounding is left, and no effect can fit it.
+            going &= ~done
+            lengths = _ratios(errors, curvatures, going)
+            effects += lengths * directions
+            residuals -= lengths * products
+            guesses = precondition(residuals)
+            before = errors
+            errors = _inner(residuals, guesses)
+            directions = guesses + _ratios(errors, before, going) * directions
+            done |= errors <= goals
+            going &= ~done
+        return effects, done
 
-    def _diagonal(self, masses: Array) -> Callable[[Array], Array]:
+    def _diagonal(self, masses: Array) -> Preconditioner:
         totals = absorbing.level_sums(np.ones(len(masses)), masses, self.cells, self.size)[0]
         inverses = np.divide(1, totals, out=np.zeros(self.size), where=totals > 0)
-        return lambda residual: residual * inverses
+        return lambda residuals: residuals * inverses[:, None]
 
-    def _cholesky(self, masses: Array) -> Callable[[Array], Array]:
+    def _cholesky(self, masses: Array) -> Preconditioner:
         # Levels with few links go first, which keeps the factor sparse. Ties fall at random.
         links = np.bincount(self.cells.ravel(), minlength=self.size)
         order = np.argsort(links + np.random.default_rng(0).random(self.size))
         ranks = np.argsort(order).astype(np.uint32)
         factor = absorbing.eliminate(self.starts, ranks[self.cells], masses, self.size)
-        return lambda residual: absorbing.substitute(residual[order], *factor)[ranks]
+
+        def precondition(residuals: Array) -> Array:
+            ordered = residuals.take(order, axis=0)
+            absorbing.substitute(ordered, *factor)
+            return ordered.take(ranks, axis=0)
+
+        return precondition
+
+
+def _inner(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("lk,lk->k", left, right))
+
+
+def _ratios(above: Array, below: Array, going: Array) -> Array:
+    """A column that has ended gets 0, and so stays as it is."""
+    return np.asarray(np.divide(above, below, out=np.zeros(len(above)), where=going))

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.inference.families import normal_density
+from riskmin.losses.links import normal_density
 
 
 def quantile_of_copies(values: Array, weights: Array, share: float) -> float:
@@ -24,7 +24,8 @@ def quantile_of_copies(values: Array, weights: Array, share: float) -> float:
 
 def densities(residuals: Array, weights: Array, quantile: float, alike: bool) -> Array:
     """Return each row's term of the density at zero or, if the rows are `alike`, one value for all."""
-    count, z = weights.sum(), ndtri(quantile)
+    count = weights.sum()
+    z = ndtri(quantile)
     reach = (1.5 * (ndtri(0.975) * normal_density(z)) ** 2 / (2 * z * z + 1) / count) ** (1 / 3)
     while reach >= min(quantile, 1 - quantile):
         reach /= 2

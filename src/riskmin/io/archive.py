@@ -22,8 +22,10 @@ from riskmin.errors import RiskminError
 from riskmin.io.atomic import PathLike, atomic_write
 from riskmin.tables import limits
 
-FORMAT, VERSION = "riskmin-model", 2
-_MANIFEST, _DESCRIPTION = "manifest.json", "model.json"
+FORMAT = "riskmin-model"
+VERSION = 3
+_MANIFEST = "manifest.json"
+_DESCRIPTION = "model.json"
 
 
 class Refusal(Exception):

@@ -20,7 +20,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse a path that cannot be written or that is one of `inputs`, before any work is spent."""
-    name, target = os.fspath(path), Path(os.path.realpath(path))
+    name = os.fspath(path)
+    target = Path(os.path.realpath(path))
     try:
         if target.is_dir() or name.endswith(("/", os.sep)):
             raise RiskminError(f"Cannot write {name!r}: it is a folder, so add a file name.")

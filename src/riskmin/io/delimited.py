@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from riskmin._types import Array
+from riskmin.data.notes import Note
 from riskmin.errors import RiskminError, setting
 from riskmin.io.layout import HEAD_ROWS
 from riskmin.tables import limits
@@ -120,7 +121,9 @@ def _read_regular(data: bytes, separator: str) -> Table | None:
 
 def _read_irregular(data: bytes, separator: str) -> tuple[Table, Array]:
     """Write the rows again with every cell quoted, which Polars then reads as the `csv` module did."""
-    text, lines, lengths = io.StringIO(), [], []
+    text = io.StringIO()
+    lines = []
+    lengths = []
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
     for line, row in _rows(data, separator):
         lines.append(line)
@@ -129,7 +132,8 @@ def _read_irregular(data: bytes, separator: str) -> tuple[Table, Array]:
     if len(lines) * (width := check_width(max([1, *lengths]))) > limits.CELLS:
         raise RiskminError(f"The table has over {limits.CELLS:,} cells: take a sample of its rows.")
     header = ",".join(map(str, range(width)))
-    cells, starts = pl.read_csv(f"{header}\n{text.getvalue()}".encode(), infer_schema=False), np.array(lines)
+    cells = pl.read_csv(f"{header}\n{text.getvalue()}".encode(), infer_schema=False)
+    starts = np.array(lines)
     notes = _swallowed_rows(cells, starts, lengths, separator)
     return Table(cells, starts, separator, notes), np.array(lengths)
 
@@ -142,8 +146,15 @@ def _swallowed_rows(cells: pl.DataFrame, starts: Array, lengths: list[int], sepa
         for at, cell in enumerate(cells.row(row)):
             marks = [part.count(separator) for part in (cell or "").split("\n")]
             if last > 1 and marks == [last - at, *[last] * (len(marks) - 2), at]:
+                if len(marks) > 2:  # Two lines may be an address, but whole rows are no chance.
+                    raise RiskminError(
+                        f"A quoted cell on line {starts[row]:,} holds the rows below it: "
+                        "remove its stray quotation mark."
+                    )
                 return [
-                    f"Warning: a quoted cell on line {starts[row]:,} seems to hold the rows below it. "
-                    "If so, remove its stray quotation mark."
+                    Note.warning(
+                        f"a quoted cell on line {starts[row]:,} seems to hold the rows below it. "
+                        "If so, remove its stray quotation mark."
+                    )
                 ]
     return []

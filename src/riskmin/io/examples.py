@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from riskmin._names import unknown
+from riskmin.assessment.sample import Subgroups
 from riskmin.errors import RiskminError, setting
 from riskmin.io.files import read_file
 from riskmin.io.source import ReadOptions
+from riskmin.io.subgroups import read_subgroups
 from riskmin.tables.roles import Roles
+from riskmin.tables.sparse import SparseTable
 from riskmin.tables.table import Table
 from riskmin.tables.training import TrainingData, training_data
 
@@ -22,12 +26,26 @@ def load_training_data(
     task: str | None,
     options: ReadOptions,
     automatic: bool,
-) -> TrainingData:
-    """Return the rows of the file or of the example, whichever was named."""
+    by: str | None = None,
+) -> tuple[TrainingData, Subgroups | None]:
+    """Return the rows of the file or of the example, whichever was named, and their subgroups."""
     if path is not None and example is None:
-        return training_data(
-            read_file(path, options, roles.hints()), roles, task, options, automatic=automatic
-        )
+        source = read_file(path, options, roles.hints())
+    else:
+        _check_example(path, example)
+        assert example is not None
+        roles = replace(roles, target=roles.target or _EXAMPLE_TARGETS[example])
+        source = _example(example)
+    data = training_data(source, roles, task, options, automatic=automatic, sentences=True)
+    if by is None:
+        return data, None
+    table = source.table if isinstance(source, SparseTable) else source
+    used = np.full(table.frame.height, False)
+    used[data.positions] = True
+    return data, read_subgroups(table.filter(used), by, options)
+
+
+def _check_example(path: str | None, example: str | None) -> None:
     if path is not None or example is None:
         raise RiskminError(
             f"Give either a data file and its {setting('target')}, or {setting('example', 'diabetes')} or "
@@ -35,8 +53,6 @@ def load_training_data(
         )
     if example not in _EXAMPLE_TARGETS:
         raise unknown("example", example, _EXAMPLE_TARGETS)
-    roles = replace(roles, target=roles.target or _EXAMPLE_TARGETS[example])
-    return training_data(_example(example), roles, task, options, automatic=automatic)
 
 
 def _example(name: str) -> Table:

@@ -15,6 +15,7 @@ import polars as pl
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError, setting
+from riskmin.io.sections import title_rows
 from riskmin.tables.table import FIGURES, Table
 from riskmin.tables.words import MISSING, count, literal_name, name_key, quoted, tidy
 
@@ -36,7 +37,8 @@ def find_table(
     # Most columns have no spaces around their cells, and need no copy.
     padded = grid.frame.select(pl.all().str.contains(r"^\s|\s$").any()).row(0, named=True)
     cells = grid.frame.with_columns(pl.col(at).str.strip_chars() for at in padded if padded[at]).fill_null("")
-    filled = np.flatnonzero(cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy())
+    sizes = cells.select(pl.sum_horizontal(pl.all() != "")).to_series().to_numpy()
+    filled = np.flatnonzero(sizes)
     if header_line:
         filled = filled[grid.lines[filled] >= header_line]
     if not len(filled):
@@ -56,9 +58,15 @@ def find_table(
         notes.append(f"Skipped line {grid.lines[rows[-1]]:,} below the data: {quoted([remark])}.")
         rows = rows[:-1]
     same = pl.all_horizontal(pl.nth(position) == name for position, name in enumerate(header[:20]))
-    if at >= 0 and (repeats := cells.select(same).to_series().to_numpy()[rows]).any():  # Joined files.
-        notes.append(f"Skipped {count(int(repeats.sum()), 'repeat')} of the header among the rows.")
-        rows = rows[~repeats]
+    if at >= 0 and len(rows):  # Joined files, or the pages of a report.
+        repeats = cells.select(same).to_series().to_numpy()[rows]
+        titles = title_rows(
+            cells, grid.lines, rows, sizes[rows], repeats, head[:at], sample.numeric, _is_remark
+        )
+        for marks, what in ((repeats, "the header"), (titles, "a title or a remark")):
+            if marks.any():
+                notes.append(f"Skipped {count(int(marks.sum()), 'repeat')} of {what} among the rows.")
+        rows = rows[~repeats & ~titles]
     if not len(rows):
         raise RiskminError("The table has a header but no rows under it: export it again with its data.")
     if cells.width == 1 and not notes:  # With one column, an empty line is the only way to write a gap.
@@ -69,12 +77,17 @@ def find_table(
     if lengths is not None:
         fields = int(lengths[filled[at]] if at >= 0 else np.bincount(lengths[rows]).argmax())
         if _has_remarks(table, fields):
-            body, header = body[:, :fields], header[:fields]
+            body = body[:, :fields]
+            header = header[:fields]
         if at >= 0:
             header = _check_lengths(replace(table, frame=body), header, fields, lengths[rows])
     names = _names(body, header, notes)
     frame = pl.DataFrame({name: body.to_series(position) for name, position in names.items()})
     return Table(frame, grid.lines[rows], grid.separator, [*grid.notes, *notes], list(names.values()))
+
+
+def _is_remark(text: str) -> bool:
+    return bool(_FOOTNOTE.match(text) or _SUMMARY.fullmatch(text))
 
 
 class _Sample:
@@ -111,7 +124,8 @@ class _Sample:
 
 
 def _header_position(head: list[tuple[str, ...]], wanted: Sequence[str]) -> int:
-    keys, sample = {name_key(name) for name in wanted}, _Sample(head, len(head[0]))
+    keys = {name_key(name) for name in wanted}
+    sample = _Sample(head, len(head[0]))
     # The first row that looks like data is still a candidate, since names may be years or wavelengths.
     last = next((at for at, row in enumerate(head) if 2 * sample.typical_cells(row) > sample.used), len(head))
 
@@ -140,7 +154,8 @@ def _has_remarks(table: Table, fields: int) -> bool:
 
 def _check_lengths(table: Table, header: list[str], fields: int, lengths: Array) -> list[str]:
     """Refuse rows whose cells may have slipped into other columns. Return the header, aligned."""
-    present, notes = table.frame.select(pl.all() != "").to_numpy(), table.notes
+    present = table.frame.select(pl.all() != "").to_numpy()
+    notes = table.notes
     first = table.frame.to_series(0)
     # Numbers that recur there would more likely come from a decimal comma without quotes.
     labels = first.n_unique() == len(first) or not FIGURES.fullmatch(first[0])

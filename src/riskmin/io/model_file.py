@@ -1,20 +1,27 @@
-"""`save` and `load`."""
+"""`save` and `load`, and `read_model` for whatever needs no estimator."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.io.archive import Refusal, read_archive, write_archive
+from riskmin.io.archive import VERSION, Refusal, read_archive, write_archive
 from riskmin.io.atomic import PathLike
-from riskmin.io.registry import ESTIMATORS, name_of
+from riskmin.io.registry import ENCODER, ESTIMATORS, name_of
 from riskmin.io.state import Reader, Writer
+from riskmin.model import Encoder, Model
+from riskmin.model.encoder import NumberColumns
 from riskmin.tables import limits
 
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to a file that holds only data. An earlier file is replaced whole or not at all.
+
+    The file of a kernel model, an `SVC` or an `SVR` holds training rows, which its reader can see.
 
     Parameters
     ----------
@@ -67,14 +74,28 @@ def load(path: PathLike) -> Any:
     """
     from sklearn.pipeline import Pipeline
 
-    steps = read_steps(path)
-    if len(steps) > 1 and hasattr(steps[1][1], "_origin"):  # The command line gave it an array without names.
-        steps[1][1]._feature_labels = steps[0][1].get_feature_names_out()
-    return steps[0][1] if len(steps) == 1 else Pipeline(steps)
+    with _opened(path) as (reader, labels, nodes):
+        steps = reader.steps(nodes)
+        _check_shapes(steps[-1].model_, [step.encoding_ for step in steps[:-1]])
+    return steps[0] if len(steps) == 1 else Pipeline(list(zip(labels, steps, strict=True)))
 
 
-def read_steps(path: PathLike, to_predict: bool = False) -> list[tuple[str, Any]]:
-    """Return a file's encoder, if it has one, and its estimator: whole, or enough of them `to_predict`."""
+def read_model(path: PathLike) -> Model:
+    """Return a file's model, without importing scikit-learn or a solver."""
+    with _opened(path) as (reader, _, nodes):
+        *before, last = map(reader.attributes, nodes)
+        model: Model = last["model_"]
+        _check_shapes(model, [step["encoding_"] for step in before])
+        if not before:
+            return model
+        if not isinstance(model.encoder, NumberColumns):
+            raise Refusal("has a TableEncoder before a model that reads tables itself: use it from Python")
+        return model.behind(before[0]["encoding_"], before[0]["notes_"])
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[Reader, list[str], list[Any]]]:
+    """Give a reader, and each step's name and description. What fails in the block is the file's fault."""
     name = _check_path(path)
     if not os.path.isfile(name):
         raise RiskminError(f"There is no model file {name!r}: check its name and folder.")
@@ -82,12 +103,11 @@ def read_steps(path: PathLike, to_predict: bool = False) -> list[tuple[str, Any]
         raise RiskminError(f"The model file {name!r} may not be read: check its permissions.")
     try:
         description, arrays, version = read_archive(name)
-        reader = Reader(arrays, version, to_predict)
-        steps = [(label, reader.build(step)) for label, step in description["steps"]]
-        *before, last = (step["type"] for _, step in description["steps"])
-        if before not in ([], ["table_encoder"]) or last not in ESTIMATORS:
+        labels, nodes = map(list, zip(*description["steps"], strict=True))
+        *before, last = (node["type"] for node in nodes)
+        if before not in ([], [ENCODER]) or last not in ESTIMATORS:
             raise ValueError("not a model")
-        _check_shapes(steps)
+        yield _reader(arrays, version), labels, nodes
     except Refusal as error:
         raise RiskminError(f"{name!r} {error}.") from None
     except MemoryError:
@@ -97,7 +117,14 @@ def read_steps(path: PathLike, to_predict: bool = False) -> list[tuple[str, Any]
             f"{name!r} is not a riskmin model, or it is damaged or cut short: "
             "use a whole file from `riskmin fit` or `save`."
         ) from error
-    return steps
+
+
+def _reader(arrays: list[Array], version: int) -> Reader:
+    if version == VERSION:
+        return Reader(arrays)
+    from riskmin.io.migration import OldReader
+
+    return OldReader(arrays)
 
 
 def _check_path(path: PathLike) -> str:
@@ -113,7 +140,7 @@ def _checked_steps(model: Any) -> list[tuple[str, Any]]:
 
     steps = list(model.steps) if type(model) is Pipeline else [("model", model)]
     *before, last = (name_of(type(step)) for _, step in steps)
-    if before != ["table_encoder"] * (type(model) is Pipeline) or last not in ESTIMATORS:
+    if before != [ENCODER] * (type(model) is Pipeline) or last not in ESTIMATORS:
         parts = " and ".join(type(step).__name__ for _, step in steps)
         raise RiskminError(
             f"Cannot save {'a Pipeline of ' if type(model) is Pipeline else ''}{parts}: a model file holds "
@@ -127,13 +154,11 @@ def _checked_steps(model: Any) -> list[tuple[str, Any]]:
     return steps
 
 
-def _check_shapes(steps: list[tuple[str, Any]]) -> None:
+def _check_shapes(model: Model, before: list[Encoder]) -> None:
     """Score one row, so that parts which do not fit together fail here and not in a later prediction."""
-    estimator = steps[-1][1]
-    if encoder := getattr(estimator, "encoder_", None):
-        estimator.predictor_.scores(encoder._blank())
-        return
-    width = estimator.n_features_in_
-    if width > limits.CELLS or (len(steps) > 1 and steps[0][1]._check_size(1) != width):
+    width = model.encoder.feature_count()
+    takes_features = isinstance(model.encoder, NumberColumns)
+    if width > limits.CELLS or (takes_features and any(each.feature_count() != width for each in before)):
         raise ValueError("the steps differ in width")
-    estimator.predictor_.scores(np.zeros((1, width)))
+    row = np.zeros((1, width))
+    model.head.raw(model.function.scores(row), row)

@@ -45,7 +45,9 @@ class Piece(NamedTuple):
 
 def list_pieces(folder: str) -> tuple[list[Piece], list[str]]:
     """Return the pieces of the Parquet files in and below a folder, in order, and their columns."""
-    root, pieces, columns = Path(folder).resolve(), list[Piece](), list[str]()
+    root = Path(folder).resolve()
+    pieces = list[Piece]()
+    columns = list[str]()
     for file in sorted(root.rglob("*")):
         unfinished = any(part.startswith((".", "_")) for part in file.relative_to(root).parts)
         if unfinished or file.suffix.lower() not in (".parquet", ".parq", ".pq") or not file.is_file():

@@ -1,23 +1,26 @@
 """The job behind `riskmin predict`: one row for each row of its input."""
 
 import gzip
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import PurePath
-from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import polars as pl
 
 from riskmin._names import check_count, check_number
-from riskmin.auto.notes import warnings_as_notes
+from riskmin._terminal import printable
 from riskmin.errors import RiskminError, setting
-from riskmin.io.applying import NewData, estimator_of, origin_of, read_new_data
+from riskmin.io.applying import NewData, read_new_data
 from riskmin.io.atomic import atomic_write, check_output
-from riskmin.io.model_file import load, read_steps
+from riskmin.io.model_file import read_model
 from riskmin.io.source import ReadOptions
+from riskmin.model import Model
+from riskmin.monitoring.watching import unusual_notes
 from riskmin.tables.cells import spelled
 from riskmin.tables.roles import Roles
+from riskmin.workflow.notes import warnings_as_notes
 
 # A spreadsheet runs a cell that starts so, unless it is a number or a bare sign.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
@@ -40,12 +43,15 @@ def predict(
     if out is not None:
         check_output(out, [model_path, "/dev/stdin" if path == "-" else path])
         check_format(out)
-    model = load(model_path) if reasons else SimpleNamespace(steps=read_steps(model_path, to_predict=True))
+    model = read_model(model_path)
     data = read_new_data(model, path, options, roles, scored=False)
-    notes = list(data.notes)
+    notes = data.notes + unusual_notes(model.encoder, data.X, "`riskmin check`")
     with warnings_as_notes(notes):
         table = prediction_table(model, data, keep, level, reasons)
-    if out is None:
+    if out is None and sys.stdout.isatty():
+        write_table(table, shown := io.BytesIO())
+        sys.stdout.write(printable(shown.getvalue().decode()))
+    elif out is None:
         write_table(table, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     else:
@@ -55,31 +61,32 @@ def predict(
 
 
 def prediction_table(
-    model: Any, data: NewData, keep: Sequence[str], level: float | None, reasons: int | None
+    model: Model, data: NewData, keep: Sequence[str], level: float | None, reasons: int | None
 ) -> pl.DataFrame:
     """Return the kept columns, `prediction`, the probabilities, a score and any reasons."""
-    estimator, origin = estimator_of(model), origin_of(model)
-    answers = estimator._answers(data.X, **data.side)
-    predicted, classes = answers.label(), answers.classes
+    origin = model.origin
+    answers = model.answers(data.X, **data.side)
+    predicted = answers.label()
+    classes = answers.classes
     columns: dict[str, Any] = {"prediction": predicted}
     if predicted.ndim == 2:
         columns = {f"prediction_{output + 1}": values for output, values in enumerate(predicted.T)}
     elif classes is not None:
         labels = list(origin.labels) if origin and origin.labels else [str(label) for label in classes]
         columns["prediction"] = pl.Series(labels).gather(predicted)
-        likelihood = hasattr(estimator.loss_, "probability")
+        likelihood = model.head.loss.has_probabilities
         if answers.has_probabilities:
             shares = answers.proba().T
             columns |= {f"probability_{label}": values for label, values in zip(labels, shares, strict=True)}
-        if len(classes) == 2 and (not likelihood or hasattr(estimator, "encoder_")):
+        if len(classes) == 2 and (not likelihood or model.is_automatic):
             columns["score"] = answers.score()
     if level is not None:
         level = check_number(setting("interval"), level, 0, 1)
-        columns["low"], columns["high"] = estimator._interval(data.X, predicted, level).T
+        columns["low"], columns["high"] = model.interval(data.X, predicted, level).T
     if reasons is not None:
         from riskmin.explanation.largest import largest_reasons
 
-        columns |= largest_reasons(model, data.X, predicted, reasons)
+        columns |= largest_reasons(model, data.written.frame, data.X, predicted, reasons)
     kept = data.written.columns(keep, "keep")
     if clash := [name for name in kept if name in columns]:
         raise RiskminError(f"Cannot keep {clash[0]!r}, since the output has that column: rename it first.")

@@ -1,12 +1,11 @@
 """The types that a model file may hold, under the names that files know them by.
 
 A name here is forever. Its class may move or be renamed: only its entry changes. A new type needs one line,
-and a new field or argument only a default, which older files then get. Any other change needs a migration.
+and a new field or argument only a default, which older files then get. Any other change needs a new format,
+and a step in `migration.py`.
 """
 
-import functools
 import pkgutil
-from collections.abc import Callable
 from typing import Any
 
 from riskmin.io.archive import Refusal
@@ -28,7 +27,9 @@ ESTIMATORS = {
     "lasso_cv": "riskmin.estimators.lasso.LassoCV",
     "auto_classifier": "riskmin.auto.estimators.AutoClassifier",
     "auto_regressor": "riskmin.auto.estimators.AutoRegressor",
+    "auto_survival": "riskmin.auto.survival.AutoSurvival",
 }
+ENCODER = "table_encoder"
 _SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "RepeatedKFold"),
     *("RepeatedStratifiedKFold", "ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
@@ -37,14 +38,48 @@ _SPLITTERS = (
 )
 TYPES = {
     **ESTIMATORS,
-    "table_encoder": "riskmin.tables.encoder.TableEncoder",
+    ENCODER: "riskmin.tables.encoder.TableEncoder",
+    "model": "riskmin.model.model.Model",
+    "encoder.numbers": "riskmin.model.encoder.NumberColumns",
+    "encoder.indicators": "riskmin.tables.encoding.Encoding",
+    "encoder.codes": "riskmin.tables.coding.Coding",
+    "seen": "riskmin.profiles.seen.Seen",
+    "profile": "riskmin.profiles.profile.Profile",
+    "relations": "riskmin.profiles.combinations.Relations",
+    "empty_cells": "riskmin.profiles.combinations.EmptyCells",
+    "function.linear": "riskmin.model.expansions.LinearFunction",
+    "function.additive": "riskmin.additive.function.Additive",
+    "cubic_effect": "riskmin.additive.function.CubicEffect",
+    "level_effects": "riskmin.additive.function.LevelEffects",
+    "function.forest": "riskmin.trees.forest.Forest",
+    "ratio": "riskmin.trees.forest.Ratio",
+    "lookup": "riskmin.trees.forest.Lookup",
+    "function.spline": "riskmin.model.expansions.SplineFunction",
+    "function.kernel": "riskmin.model.expansions.KernelExpansion",
+    "function.indicators": "riskmin.model.indicators.IndicatorFunction",
+    "function.recall": "riskmin.model.recall.Recall",
+    "function.recall.fingerprints": "riskmin.model.recall.Fingerprints",
+    "function.sum": "riskmin.model.combinations.Sum",
+    "function.composition": "riskmin.model.combinations.Composition",
+    "function.from_log_scales": "riskmin.model.maps.FromLogScales",
+    "function.from_probabilities": "riskmin.model.maps.FromProbabilities",
+    "head.mean": "riskmin.model.heads.MeanHead",
+    "head.hazard": "riskmin.model.heads.HazardHead",
+    "head.classes": "riskmin.model.class_heads.ClassHead",
+    "head.ordered": "riskmin.model.class_heads.OrderedHead",
+    "head.outliers": "riskmin.model.class_heads.OutlierHead",
+    "objective": "riskmin.model.records.Objective",
+    "tuning": "riskmin.model.records.Tuning",
+    "member": "riskmin.model.records.MemberRecord",
+    "missing_codes": "riskmin.tables.missing.MissingCodes",
     "reading": "riskmin.tables.columns.Reading",
     "number_features": "riskmin.tables.features.NumberFeatures",
     "category_features": "riskmin.tables.features.CategoryFeatures",
-    "column_coder": "riskmin.tables.coder.ColumnCoder",
     "number_values": "riskmin.tables.codes.NumberValues",
     "category_codes": "riskmin.tables.codes.CategoryCodes",
     "date_parts": "riskmin.tables.codes.DateParts",
+    "date_features": "riskmin.tables.cycles.DateFeatures",
+    "cycle": "riskmin.tables.cycles.Cycle",
     "text_features": "riskmin.tables.text.TextFeatures",
     "assessment": "riskmin.assessment.result.Assessment",
     "origin": "riskmin.tables.targets.Origin",
@@ -60,6 +95,7 @@ TYPES = {
     "hypothesis.linear": "riskmin.hypotheses.Linear",
     "hypothesis.spline": "riskmin.hypotheses.Spline",
     "hypothesis.nystroem": "riskmin.hypotheses.Nystroem",
+    "hypothesis.trees": "riskmin.hypotheses.trees.Trees",
     "kernel.rbf": "riskmin.kernels.RBF",
     "kernel.poly": "riskmin.kernels.Polynomial",
     "kernel.laplacian": "riskmin.kernels.Laplacian",
@@ -68,65 +104,32 @@ TYPES = {
     "kernel.adaptive": "riskmin.kernels.Adaptive",
     "kernel.learned": "riskmin.kernels.adaptive.LearnedKernel",
     "axis": "riskmin.kernels.adaptive.Axis",
-    "blend": "riskmin.auto.blend.Blend",
-    "linear_model": "riskmin.auto.blend.LinearModel",
-    "linear_features": "riskmin.auto.blend.LinearFeatures",
-    "kernel_model": "riskmin.auto.blend.KernelModel",
-    "scales": "riskmin.auto.blend.Scales",
-    "cells": "riskmin.auto.cells.Cells",
-    "predictor": "riskmin.hypotheses.predictor.Predictor",
-    "kernel_basis": "riskmin.hypotheses.predictor.KernelBasis",
+    "indicators": "riskmin.data.features.Indicators",
+    "log_scales": "riskmin.model.maps.LogScales",
+    "cell_tree": "riskmin.model.cells.CellTree",
+    "cell_lists": "riskmin.model.cells.Cells",
+    "kernel_basis": "riskmin.hypotheses.kernel_basis.KernelBasis",
     "spline_basis": "riskmin.hypotheses.spline.SplineBasis",
     "column_basis": "riskmin.hypotheses.spline.ColumnBasis",
     "scaling": "riskmin.hypotheses.scaling.Scaling",
-    "calibration": "riskmin.decisions.calibration.Calibration",
-    "ranges": "riskmin.decisions.ranges.Ranges",
-    "noise": "riskmin.decisions.noise.Noise",
+    "calibration": "riskmin.model.calibration.Calibration",
+    "bounds": "riskmin.model.bounds.Bounds",
+    "ranges": "riskmin.model.ranges.Ranges",
+    "noise": "riskmin.model.noise.Noise",
     "certificate": "riskmin.problem.certificate.Certificate",
     "splitter.unsaved": "riskmin.io.state.UnsavedSplits",
     **{f"splitter.{name}": f"sklearn.model_selection.{name}" for name in _SPLITTERS},
 }
-# To predict, a file needs only these bases of its estimators, which import neither scikit-learn nor a solver,
-# and none of the attributes in UNNEEDED. Any other estimator is built whole.
-BASES = {
-    "table_encoder": "riskmin.tables.encoding.Encoding",
-    "column_coder": "riskmin.tables.coding.Coding",
-    **dict.fromkeys(
-        (
-            "erm_classifier",
-            "erm_regressor",
-            "erm_classifier_cv",
-            "erm_regressor_cv",
-            "erm_survival",
-            "erm_survival_cv",
-            "svc",
-            "svr",
-            "nu_svc",
-            "nu_svr",
-            "lasso_cv",
-            "auto_classifier",
-            "auto_regressor",
-        ),
-        "riskmin.estimators.answering.Answering",
-    ),
-}
-UNNEEDED = ("cv", "certificate_", "assessment_")
-# A format, a type's name, and what updates that type's arguments and fitted attributes in an older file.
-MIGRATIONS: list[tuple[int, str, Callable[[dict[str, Any], dict[str, Any]], object]]] = []
 
 
-def type_named(name: str, types: dict[str, str] = TYPES) -> Any:
+def type_named(name: str) -> Any:
     """Return the class that a file means by `name`."""
-    if name not in types:
+    if name not in TYPES:
         raise Refusal(f"holds a {name[:60]!r}, which this riskmin does not know: upgrade riskmin")
-    return pkgutil.resolve_name(":".join(types[name].rsplit(".", 1)))
+    return pkgutil.resolve_name(":".join(TYPES[name].rsplit(".", 1)))
 
 
 def name_of(cls: type) -> str | None:
     """Return the name of exactly this class. A subclass has none, since its code would be lost."""
-    return _names().get(cls)
-
-
-@functools.cache
-def _names() -> dict[type, str]:
-    return {type_named(name): name for name in TYPES}
+    namesakes = (name for name, path in TYPES.items() if path.endswith(f".{cls.__name__}"))
+    return next((name for name in namesakes if type_named(name) is cls), None)  # No other is imported.

@@ -3,6 +3,7 @@
 import gzip
 import io
 import math
+import os
 import sys
 import zlib
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ import charset_normalizer
 from riskmin.errors import RiskminError, setting
 from riskmin.tables import limits
 from riskmin.tables.columns import CellOptions
+from riskmin.tables.forks import need_polars
 
 # The library rates text as prose, which figures are not. Shown one letter, it takes the first that fits.
 _GUESS: dict[str, Any] = {
@@ -23,6 +25,7 @@ _GUESS: dict[str, Any] = {
     "threshold": math.inf,
     "language_threshold": math.inf,
 }
+_LARGE_BYTES = 2**28  # Beyond this, the time to unpack a file twice is small beside that of its fit.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -48,11 +51,14 @@ class ReadOptions(CellOptions):
 
 def read_bytes(path: str) -> bytes:
     """Return the content of a file, or of standard input for "-", with any gzip undone."""
+    need_polars()
     try:
+        if path != "-":
+            _check_size(os.stat(path).st_size, path)
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
             data = _bounded(file, path)
         if data.startswith(b"\x1f\x8b"):
-            data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
+            data = _unzipped(data, path)
     except FileNotFoundError as error:
         raise RiskminError(f"There is no file {path!r}: check its name and folder.") from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -67,12 +73,27 @@ def read_bytes(path: str) -> bytes:
 def _bounded(file: IO[bytes] | gzip.GzipFile, path: str) -> bytes:
     content = io.BytesIO()
     while block := file.read(2**24):
-        if content.tell() + len(block) > limits.FILE_BYTES:
-            raise RiskminError(
-                f"{path!r} is over {limits.FILE_BYTES / 2**30:g} GB: take a sample of its rows."
-            )
+        _check_size(content.tell() + len(block), path)
         content.write(block)
     return content.getvalue()
+
+
+def _unzipped(data: bytes, path: str) -> bytes:
+    """The last bytes of a gzip file give its size, less any multiple of 4 GB, so a large one is counted."""
+    file = gzip.GzipFile(fileobj=io.BytesIO(data))
+    stated = int.from_bytes(data[-4:], "little")
+    if stated > _LARGE_BYTES or len(data) > _LARGE_BYTES // 4:
+        _check_size(file.seek(limits.FILE_BYTES + 1), path)
+        file.seek(0)
+    return _bounded(file, path)
+
+
+def _check_size(size: int, path: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise RiskminError(
+            f"{path!r} is over {limits.FILE_BYTES / 2**30:g} GB: take a sample of its rows, or save it as a "
+            f"folder of Parquet files for {setting('scheduler')}."
+        )
 
 
 def to_utf8(data: bytes, encoding: str | None, path: str, notes: list[str]) -> bytes:

@@ -1,8 +1,8 @@
 """A model as JSON and arrays, and back again.
 
-One rule serves every part of a model: a dataclass is its fields, and an estimator is its parameters and its
-fitted attributes. JSON's own values stand for themselves, and anything else is an object with a "kind".
-Only the types in the registry are ever built, so a file cannot name code to run.
+One rule serves every part of a model: a dataclass is its fields, and an estimator is its parameters and the
+fitted attributes that it declares. JSON's own values stand for themselves, and anything else is an object
+with a "kind". Only the types in the registry are ever built, so a file cannot name code to run.
 """
 
 import dataclasses
@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from riskmin._fitted import FittedAsData
 from riskmin._types import Array
+from riskmin.data.notes import Note, Topic
 from riskmin.errors import RiskminError
 from riskmin.io.archive import Refusal
-from riskmin.io.registry import BASES, MIGRATIONS, UNNEEDED, name_of, type_named
+from riskmin.io.registry import name_of, type_named
 from riskmin.tables.words import quoted
 
 _SPARSE = {"csr": scipy.sparse.csr_array, "csr_matrix": scipy.sparse.csr_matrix}
@@ -47,6 +49,8 @@ class Writer:
         """Return `value` as JSON. `where` names it if it must be refused."""
         if isinstance(value, np.generic):
             value = value.item() if value.dtype.kind in "biufU" else np.asarray(value)
+        if isinstance(value, Note):
+            return {"kind": "note", "text": str(value), "topic": value.topic.value, "column": value.column}
         if value is None or isinstance(value, bool | int | str):
             return value
         if isinstance(value, float):
@@ -60,7 +64,8 @@ class Writer:
         if isinstance(value, dict):
             return {"kind": "dict", "items": self.describe([list(pair) for pair in value.items()], where)}
         if scipy.sparse.issparse(value):
-            form, rows = "csr_matrix" if scipy.sparse.isspmatrix(value) else "csr", value.tocsr()
+            form = "csr_matrix" if scipy.sparse.isspmatrix(value) else "csr"
+            rows = value.tocsr()
             parts = [rows.data, rows.indices, rows.indptr]
             return {"kind": form, "shape": list(map(int, rows.shape)), "items": self.describe(parts, where)}
         if isinstance(value, np.random.RandomState):
@@ -90,8 +95,8 @@ class Writer:
         given = getattr(value, "cvargs", {})
         arguments = {name: given[name] if name in given else getattr(value, name) for name in names}
         parts = {"arguments": {name: self._argument(name, item, where) for name, item in arguments.items()}}
-        if hasattr(value, "get_params"):
-            fitted = {name: item for name, item in vars(value).items() if name not in arguments}
+        if isinstance(value, FittedAsData):
+            fitted = value._state()
             parts["fitted"] = {name: self.describe(item, f"{where}.{name}") for name, item in fitted.items()}
         return parts
 
@@ -106,11 +111,9 @@ class Writer:
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """Builds the values of a file, given its arrays and its format, or only what is needed `to_predict`."""
+    """Builds the values of a file, given its arrays."""
 
     arrays: Sequence[Array]
-    version: int
-    to_predict: bool = False
 
     def build(self, node: Any) -> Any:
         """Return the value that a description stands for. A malformed one raises an ordinary exception."""
@@ -118,9 +121,12 @@ class Reader:
             return [self.build(item) for item in node]
         if not isinstance(node, dict):
             return node
-        kind, items = node["kind"], self.build(node.get("items", []))
+        kind = node["kind"]
+        items = self.build(node.get("items", []))
         if kind == "object":
             return self._object(node)
+        if kind == "note":
+            return Note(node["text"], Topic(node["topic"]), node["column"])
         if kind in ("array", "float"):
             return self.arrays[node["number"]] if kind == "array" else float(node["text"])
         if kind in ("tuple", "dict"):
@@ -133,30 +139,28 @@ class Reader:
         matrix.check_format(full_check=True)  # Compiled code trusts the indices.
         return matrix
 
+    def steps(self, nodes: list[dict[str, Any]]) -> list[Any]:
+        """Return any encoder and the estimator, fitted."""
+        steps = list(map(self._object, nodes))
+        for step, node in zip(steps, nodes, strict=True):
+            step._restore(self.attributes(node))
+        return steps
+
+    def attributes(self, step: dict[str, Any]) -> dict[str, Any]:
+        """Return what a step has learned, which unlike the step itself needs no scikit-learn."""
+        return self._each(step["fitted"])
+
+    def _each(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.build(node) for name, node in nodes.items()}
+
     def _object(self, node: dict[str, Any]) -> Any:
-        bare = self.to_predict and node["type"] in BASES
-        cls = type_named(node["type"], BASES) if bare else type_named(node["type"])
-        arguments, fitted = (
-            {name: self.build(item) for name, item in part.items() if not (bare and name in UNNEEDED)}
-            for part in (node["arguments"], node.get("fitted", {}))
-        )
-        for version, type_name, migrate in MIGRATIONS:
-            if self.version < version and node["type"] == type_name:
-                migrate(arguments, fitted)
-        if bare:
-            arguments, fitted = {}, arguments | fitted
-        if later := arguments.keys() - inspect.signature(cls).parameters.keys():
-            raise Refusal(f"sets {quoted(sorted(later))}, which this riskmin does not know: upgrade riskmin")
-        value = cls(**arguments)
-        for name, item in fitted.items():
-            if (
-                not (bare or hasattr(value, "get_params"))
-                or name[:2] == "__"
-                or callable(getattr(cls, name, None))
-            ):
-                raise ValueError(f"{name} is no fitted attribute")
-            vars(value)[name] = item
-        return value
+        return construct(type_named(node["type"]), self._each(node["arguments"]))
+
+
+def construct(cls: type, arguments: dict[str, Any]) -> Any:
+    if later := arguments.keys() - inspect.signature(cls).parameters.keys():
+        raise Refusal(f"sets {quoted(sorted(later))}, which this riskmin does not know: upgrade riskmin")
+    return cls(**arguments)
 
 
 def _build_generator(kind: str, state: Any) -> Any:

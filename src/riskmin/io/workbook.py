@@ -98,7 +98,8 @@ def _read_sheet(book: fastexcel.ExcelReader, sheet: str, header: int | None, wan
     )
     table = find_table(Table(cells, np.arange(1, cells.height + 1)), wanted, header)
     assert table.lines is not None
-    first, last = int(table.lines[0]) - 1, int(table.lines[-1])
+    first = int(table.lines[0]) - 1
+    last = int(table.lines[-1])
     typed = _cells(book, sheet, first, n_rows=last - first, schema_sample_rows=None)[table.lines - 1 - first]
     columns = map(_true_values, table.frame, map(typed.to_series, table.positions))
     return replace(table, frame=pl.DataFrame(list(columns)))

@@ -12,14 +12,18 @@ import numpy as np
 
 from riskmin import _lapack
 from riskmin._types import Array
-from riskmin.kernels.adaptive import Axis, LearnedKernel, padded, similarities
+from riskmin.kernels.adaptive import Axis, LearnedKernel, along_axes, padded, similarities
 from riskmin.kernels.axes import SEGMENTS, Layout
 
 _NUGGET = 3e-5  # Of the kernel's diagonal. With less noise than this, float32 could not factorize it.
 
 
 class Parameters(NamedTuple):
-    """All but `mixing` are logarithms. `weights` has one entry for each ruler, then one for each category."""
+    """All but `mixing` are logarithms.
+
+    `weights` are the inverse lengthscales of automatic relevance determination: one for each warp, then one
+    for each category. `stretches` scale a warp's segments, and `radii` a category's levels.
+    """
 
     noise: Array
     shared: Array
@@ -37,11 +41,14 @@ class Evidence:
     def __init__(
         self, layout: Layout, X: Array, targets: Array, weights: Array, groups: Array | None, smooth: bool
     ) -> None:
-        self.layout, self.smooth, self.groups = layout, smooth, groups
-        self.targets, self.variances = targets.astype(np.float32), weights.mean() / weights
+        self.layout = layout
+        self.smooth = smooth
+        self.groups = groups
+        self.targets = targets.astype(np.float32)
+        self.variances = weights.mean() / weights
         self.lengths = np.array([np.pad(each, (0, SEGMENTS - len(each))) for each in layout.lengths])
         self.lengths = self.lengths.reshape(-1, SEGMENTS)
-        places = _along(layout.rulers, X)
+        places = along_axes(layout.grids, X)
         self.segments = np.minimum(places, SEGMENTS - 1).astype(np.int32)
         self.fractions = (places - self.segments).astype(np.float32)
         self.segments += SEGMENTS * np.arange(len(places), dtype=np.int32)[:, None]
@@ -49,15 +56,17 @@ class Evidence:
         self.starts = np.cumsum([0, *(count for _, count in layout.categories)])
         self.codes = X[:, [column for column, _ in layout.categories]].T.astype(int) + self.starts[:-1, None]
         self.owners = np.repeat(np.arange(len(self.codes)), np.diff(self.starts))
-        trends = _along(layout.trends, X)
-        self.centres, self.spreads = trends.mean(axis=1), trends.std(axis=1)
+        trends = along_axes(layout.trends, X)
+        self.centres = trends.mean(axis=1)
+        self.spreads = trends.std(axis=1)
         self.spreads[self.spreads == 0] = np.inf
         self.trends = ((trends.T - self.centres) / self.spreads).astype(np.float32, order="C")
         self._triangle: Array = np.zeros((0, 0), np.float32)
 
     def _by_segment(self, amounts: Array, rows: Array | slice) -> Array:
         """Return the derivative of Σ amounts·coordinates by the length of each segment."""
-        segments, shape = self.segments[:, rows].ravel(), self.lengths.shape
+        segments = self.segments[:, rows].ravel()
+        shape = self.lengths.shape
         whole, part = (
             np.bincount(segments, each.ravel(), self.lengths.size).reshape(shape)
             for each in (amounts, amounts * self.fractions[:, rows])
@@ -66,14 +75,17 @@ class Evidence:
 
     def _sizes(self, at: Parameters) -> tuple[Array, Array, Array]:
         """Return each segment's length and centred start, and each level's radius."""
-        numbers, categories = np.split(at.weights, [len(self.lengths)])
+        numbers = at.weights[: len(self.lengths)]
+        categories = at.weights[len(self.lengths) :]
         lengths = self.lengths * np.exp(at.stretches + numbers[:, None] / (1 + self.smooth))
         starts = lengths.cumsum(axis=1) - lengths - (lengths * self.passed).sum(axis=1, keepdims=True)
         return lengths, starts, np.exp(at.radii + categories[self.owners])
 
     def _points(self, at: Parameters, rows: Array | slice) -> tuple[Array, int]:
         lengths, starts, radii = (each.astype(np.float32) for each in self._sizes(at))
-        segments, codes, numbers = self.segments[:, rows], self.codes[:, rows], padded(sum(at.mixing.shape))
+        segments = self.segments[:, rows]
+        codes = self.codes[:, rows]
+        numbers = padded(sum(at.mixing.shape))
         warped = starts.take(segments) + lengths.take(segments) * self.fractions[:, rows]
         padding = np.zeros((numbers - sum(at.mixing.shape), codes.shape[1]))
         parts = [warped, at.mixing.T.astype(np.float32) @ warped, padding, codes, radii[codes]]
@@ -87,7 +99,8 @@ class Evidence:
 
     def _covariance_slopes(self, covariance: Array, rows: Array) -> Array:
         """Return the derivative by each entry of the lower triangle of C, which is overwritten."""
-        targets, outputs = self.targets[rows], self.targets.shape[1]
+        targets = self.targets[rows]
+        outputs = self.targets.shape[1]
         factor = _lapack.factorize(covariance)
         solved = _lapack.solve(factor, np.column_stack([targets, np.ones(len(rows), np.float32)]))
         level = solved[:, -1] / solved[:, -1].sum()
@@ -110,7 +123,8 @@ class Evidence:
         signal, shared, scales = (
             np.exp(each, dtype=np.float32) for each in (at.signal, at.shared, at.trends)
         )
-        trends, noises = self.trends[rows], np.exp(at.noise) * self.variances[rows]
+        trends = self.trends[rows]
+        noises = np.exp(at.noise) * self.variances[rows]
         covariance = (trends * scales) @ trends.T
         covariance += signal * shapes
         together = None if self.groups is None else self.groups[rows, None] == self.groups[rows]
@@ -119,12 +133,14 @@ class Evidence:
         covariance.flat[:: len(rows) + 1] += noises + _NUGGET * covariance.diagonal()
 
         slopes = self._covariance_slopes(covariance, rows)
-        by_noise, by_signal = slopes.diagonal() @ noises, signal * np.vdot(slopes, shapes)
+        by_noise = slopes.diagonal() @ noises
+        by_signal = signal * np.vdot(slopes, shapes)
         by_shared = shared * (0 if together is None else slopes[together].sum())
         by_trend = ((slopes @ trends) * trends).sum(axis=0) * scales
         slopes *= decays
         by_point = distance_slopes(slopes, points, numbers, self.smooth) * (-signal / (1 + self.smooth))
-        (lengths, _, radii), count = self._sizes(at), len(self.lengths)
+        (lengths, _, radii) = self._sizes(at)
+        count = len(self.lengths)
         by_mixed = by_point[count : sum(at.mixing.shape)]
         by_stretch = self._by_segment(by_point[:count] + at.mixing @ by_mixed, rows) * lengths
         by_level = by_point[numbers + len(self.codes) :].ravel()
@@ -144,16 +160,18 @@ class Evidence:
 
     def kernel(self, at: Parameters, columns: int) -> LearnedKernel:
         """Return the kernel at these parameters, divided by the noise of a row of mean weight."""
-        layout, (lengths, starts, radii) = self.layout, self._sizes(at)
-        signal, scales = float(np.exp(at.signal)), np.exp(at.trends)
+        layout = self.layout
+        (lengths, starts, radii) = self._sizes(at)
+        signal = float(np.exp(at.signal))
+        scales = np.exp(at.trends)
         noise = float(np.exp(at.noise)) + _NUGGET * (signal + float(scales.sum()))
         ends = np.column_stack([starts, starts[:, -1] + lengths[:, -1]])
         warps = [
-            ruler.through(np.arange(SEGMENTS + 1), own)
-            for ruler, own in zip(layout.rulers, ends, strict=True)
+            grid.through(np.arange(SEGMENTS + 1), own) for grid, own in zip(layout.grids, ends, strict=True)
         ]
-        typical, pieces = np.exp(at.weights[len(warps) :]), np.split(radii, self.starts[1:-1])
-        circles = [
+        typical = np.exp(at.weights[len(warps) :])
+        pieces = np.split(radii, self.starts[1:-1])
+        radius_axes = [
             Axis(
                 column,
                 np.arange(-1.0, count),
@@ -164,13 +182,13 @@ class Evidence:
         ]
         trends = map(Axis.scaled, layout.trends, np.sqrt(scales / noise) / self.spreads, self.centres)
         shared = 0.0 if self.groups is None else float(np.exp(at.shared)) / noise
-        owners = np.array([axis.column for axis in warps + circles], dtype=int)
+        owners = np.array([axis.column for axis in warps + radius_axes], dtype=int)
         distances = np.bincount(owners, self._distances(at), columns)
         return LearnedKernel(
             self.smooth,
             warps=tuple(warps),
             mixing=at.mixing.copy(),
-            radii=tuple(circles),
+            radii=tuple(radius_axes),
             trends=tuple(trends),
             signal=signal / noise,
             shared=shared,
@@ -178,13 +196,10 @@ class Evidence:
         )
 
     def _distances(self, at: Parameters) -> Array:
-        """Return what each ruler and each category adds to the distance of two rows, on average."""
+        """Return what each warp and each category adds to the distance of two rows, on average."""
         points, numbers = self._points(at, slice(None))
-        others, categories = np.roll(points, points.shape[1] // 2, axis=1), len(self.codes)
+        others = np.roll(points, points.shape[1] // 2, axis=1)
+        categories = len(self.codes)
         apart = np.abs(points - others)
-        circles = (points + others)[numbers + categories :] * (apart[numbers : numbers + categories] > 0)
-        return np.asarray(np.vstack([apart[: len(self.lengths)] ** (1 + self.smooth), circles]).mean(axis=1))
-
-
-def _along(axes: list[Axis], X: Array) -> Array:
-    return np.array([axis.at(X) for axis in axes]).reshape(len(axes), len(X))
+        by_level = (points + others)[numbers + categories :] * (apart[numbers : numbers + categories] > 0)
+        return np.asarray(np.vstack([apart[: len(self.lengths)] ** (1 + self.smooth), by_level]).mean(axis=1))

@@ -10,13 +10,12 @@ import numpy as np
 from riskmin._names import check_count, check_number
 from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
-from riskmin.kernels.points import Points
+from riskmin.kernels.points import FAR, Points
 from riskmin.kernels.products import WIDEST_DENSE_TILE, as_dense, distances, squared_norms, tile_times
 
 if TYPE_CHECKING:
     from riskmin._loops.gaussian import Target
 
-FAR = 1e4  # So far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
 FEW_POINTS = 32  # NumPy predicts so few rows in less time than Numba takes to load.
 EXPONENTIAL = 30  # What one costs, in multiplications.
 _LITTLE_WORK = 2**21  # Multiplications. A cheaper tile does not repay the other layouts of its points.
@@ -43,10 +42,6 @@ class BaseKernel(ABC):
     def embed(self, X: Matrix) -> Points:
         """Return the points of scaled rows, which it may overwrite."""
         return Points(X, np.zeros(X.shape[0]))
-
-    def single(self, points: Points) -> Points:
-        """Return the points in float32 if tiles stay accurate that way, else as they are."""
-        return points
 
     @abstractmethod
     def tile(self, left: Points, right: Points) -> Array:
@@ -75,11 +70,11 @@ def _send_gaussians(left: Points, right: Points, target: "Target") -> None:
     from riskmin._loops.gaussian import gaussian_dense, gaussian_rows
 
     panels = right.panels
-    if left.is_dense and not left.mostly_zero:
+    if left.skips_zeros:
+        gaussian_rows(left.compressed, left.tags, panels, target)
+    else:
         sums = np.zeros((6, panels.shape[2]), panels.dtype)
         gaussian_dense(np.require(left.values, requirements=["C", "W"]), left.tags, panels, target, sums)
-    else:
-        gaussian_rows(left.compressed, left.tags, panels, target)
 
 
 @dataclass(frozen=True)
@@ -105,11 +100,6 @@ class RBF(BaseKernel):
         X *= float(np.sqrt(2 * self.gamma))
         return Points(X, 0.5 * squared_norms(X))
 
-    def single(self, points: Points) -> Points:
-        if np.count_nonzero(points.tags > 20) > 0.01 * len(points.tags) or points.tags.max() > 1e3:
-            return points
-        return Points(points.values.astype(np.float32), points.tags.astype(np.float32))
-
     def writes_in_place(self, left: Points, right: Points) -> bool:
         if left.reach > FAR and right.reach > FAR:
             return False
@@ -129,14 +119,26 @@ class RBF(BaseKernel):
         plain = len(left.tags) > FEW_POINTS and left.tags.dtype == right.tags.dtype == np.float64
         if not (one_column and plain and self.writes_in_place(right, left)):
             return super().times(left, right, factors)
-        out = np.zeros((1, len(left.tags)))
-        _send_gaussians(right, left, (out, np.zeros(len(factors), int), 0, factors.flatten()))
-        return out.reshape(-1, *factors.shape[1:])
+        return self.sums(right, left, factors.reshape(1, -1)).reshape(-1, *factors.shape[1:])
+
+    def sums(self, left: Points, right: Points, factors: Array) -> Array:
+        """Return factors·tile in float64, for one row of factors or two."""
+        from riskmin._loops.lanes import LANE_BYTES
+
+        if not self.writes_in_place(left, right):
+            return np.asarray(factors @ self.tile(left, right))
+        dtype = left.tags.dtype
+        out = np.zeros((len(factors), len(right.tags)))
+        runs = np.zeros((len(factors), LANE_BYTES // dtype.itemsize), dtype)
+        lines = tuple(factors.astype(dtype, order="C"))
+        _send_gaussians(left, right, (out, np.zeros(len(left.tags), int), 0, (lines, runs)))
+        return out
 
     def tile(self, left: Points, right: Points) -> Array:
         if left.reach > FAR and right.reach > FAR:
             return np.asarray(np.exp(-0.5 * distances(left.values, right.values, "sqeuclidean")))
-        rows, columns = len(left.tags), len(right.tags)
+        rows = len(left.tags)
+        columns = len(right.tags)
         large = rows * columns * (left.values.shape[1] + EXPONENTIAL) > _LITTLE_WORK
         mirrored = left is right and left.worth_mirroring
         if rows > FEW_POINTS and large and not mirrored and self.writes_in_place(left, right):
@@ -183,6 +185,7 @@ class Polynomial(BaseKernel):
     Parameters
     ----------
     degree : int
+        The power.
     gamma : float, "scale" or "auto"
         As for `RBF`.
     coef0 : float

@@ -4,20 +4,36 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy import sparse
 
 from riskmin._types import Array, Matrix
-from riskmin.kernels.products import MOSTLY_ZERO, compressed, in_panels, inner_products, stored_in_row
+from riskmin.kernels.products import (
+    MOSTLY_ZERO,
+    as_dense,
+    compressed,
+    in_panels,
+    inner_products,
+    stored_in_row,
+)
 
 Made = TypeVar("Made")
-_NARROW, _FEW_VALUES = 32, 4000  # In so narrow or small a tile, zeros are not worth skipping.
+
+# In so narrow or small a tile, zeros are not worth skipping.
+_NARROW = 32
+_FEW_VALUES = 4000
+
 _SHORT_ROW = 40  # Up to so many values in a row, one fused loop beats a matrix product and a second pass.
+FAR = 1e4  # So far from the centre, ‖x‖² + ‖x′‖² − 2x·x′ loses the digits that tell neighbours apart.
+CACHED_COLUMNS = 150  # A panel of so many stays near the processor, and its values are quick to compute.
+_HALF_ZERO = 0.5  # In such a panel, skipping the zeros pays below this share of nonzero values.
 
 
 class Points:
     """`tags` has one number of the kernel's own for each row."""
 
     def __init__(self, values: Matrix, tags: Array) -> None:
-        self.values, self.tags = values, tags
+        self.values = values
+        self.tags = tags
         self._made: dict[object, Any] = {}
 
     def _once(self, name: object, make: Callable[[], Made]) -> Made:
@@ -30,6 +46,10 @@ class Points:
     def reach(self) -> float:
         """The largest tag."""
         return float(self._once("reach", self.tags.max))
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
 
     @property
     def is_dense(self) -> bool:
@@ -50,7 +70,42 @@ class Points:
 
     @property
     def mostly_zero(self) -> bool:
-        return bool(self.stored_in_row < MOSTLY_ZERO * self.values.shape[1])
+        return bool(self.stored_in_row < MOSTLY_ZERO * self.width)
+
+    @property
+    def skips_zeros(self) -> bool:
+        """Whether a Gaussian kernel's values are quicker to compute from the nonzero values alone."""
+        half_zero = self.width <= CACHED_COLUMNS and self.stored_in_row < _HALF_ZERO * self.width
+        return bool(not self.is_dense or self.mostly_zero or half_zero)
+
+    @property
+    def single(self) -> "Points":
+        """A Gaussian kernel's points in float32.
+
+        Those beyond `FAR` are drawn in to there, which keeps them finite and as good as infinitely far from
+        any point near the centre.
+        """
+        return self._once("single", self._in_single)
+
+    def _in_single(self) -> "Points":
+        values = self.values
+        if self.reach > FAR:
+            values = sparse.diags_array(np.sqrt(FAR / np.maximum(self.tags, FAR))) @ values
+        values = values.astype(np.float32)
+        if values.shape[1] <= CACHED_COLUMNS:  # Only the panels of dense rows are kept.
+            values = as_dense(values)
+        elif not self.is_dense:
+            values = values.tocsr()
+        return Points(values, np.minimum(self.tags, FAR).astype(np.float32))
+
+    @property
+    def most_stored(self) -> int:
+        """A number of nonzero values that no row exceeds."""
+        if not self.is_dense:
+            return int(np.diff(self.values.indptr).max())
+        if not self.skips_zeros:
+            return self.width
+        return int(self._once("most", lambda: np.count_nonzero(self.values, axis=1).max()))
 
     @property
     def compressed(self) -> tuple[Array, Array, Array]:

@@ -5,7 +5,8 @@ from scipy import sparse
 
 from riskmin._types import Array, Matrix
 
-WIDEST_DENSE_TILE, _SMALL = 2000, 2**20
+WIDEST_DENSE_TILE = 2000
+_SMALL = 2**20
 _FEW_ENTRIES = 10_000
 MOSTLY_ZERO = 0.18  # Below this share of nonzero values, skipping the zeros beats a matrix product.
 
@@ -38,7 +39,8 @@ def dense_pair(left: Matrix, right: Matrix) -> tuple[Array, Array]:
     """Return both tiles as dense arrays, without the columns that are zero in both."""
     if sparse.issparse(left) and sparse.issparse(right) and left.shape[1] > 512:
         used = np.union1d(left.indices, right.indices)
-        left, right = left[:, used], right[:, used]
+        left = left[:, used]
+        right = right[:, used]
     return as_dense(left), as_dense(right)
 
 
@@ -80,13 +82,15 @@ def in_panels(X: Matrix, tags: Array) -> Array:
     """Return rows and their tags as `_loops.gaussian` wants them, with the last panel filled up by zeros."""
     from riskmin._loops.lanes import CACHE_LINE, LANE_BYTES
 
-    (rows, width), lanes = X.shape, LANE_BYTES // tags.itemsize
+    (rows, width) = X.shape
+    lanes = LANE_BYTES // tags.itemsize
     whole, rest = divmod(rows, lanes)
     size = (whole + bool(rest)) * (width + 1) * LANE_BYTES
     memory = np.empty(size + CACHE_LINE, np.uint8)
     panels = memory[-memory.ctypes.data % CACHE_LINE :][:size].view(tags.dtype).reshape(-1, width + 1, lanes)
     panels[0 if sparse.issparse(X) else whole :] = 0
-    by_row, places = panels.transpose(0, 2, 1), np.divmod(np.arange(rows), lanes)
+    by_row = panels.transpose(0, 2, 1)
+    places = np.divmod(np.arange(rows), lanes)
     by_row[*places, width] = tags
     if sparse.issparse(X):
         by_row[*(each.repeat(np.diff(X.indptr)) for each in places), X.indices] = X.data

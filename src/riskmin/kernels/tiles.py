@@ -38,7 +38,8 @@ def own_product(kernel: BaseKernel, points: Points, coefficients: Array) -> Arra
     pieces = points.pieces(_SIDE)
 
     def add_up(last: int) -> Array:
-        (rows, own), out = pieces[last], np.zeros((pieces[last][0].stop, *coefficients.shape[1:]))
+        (rows, own) = pieces[last]
+        out = np.zeros((pieces[last][0].stop, *coefficients.shape[1:]))
         for columns, others in pieces[: last + 1]:
             checkpoint()
             tile = kernel.tile(own, others)
@@ -77,14 +78,23 @@ def kernel_columns(kernel: BaseKernel, points: Points, few: Points) -> Array:
 
 def kernel_matrix(kernel: BaseKernel, points: Points, dtype: type = np.float64) -> Array:
     """Return the whole matrix of a set of points. If tiles are dear, one triangle of them is mirrored."""
-    count, mirrored = len(points.tags), points.worth_mirroring
+    count = len(points.tags)
+    mirrored = points.worth_mirroring
     if count <= (_SIDE if mirrored else _SIDE // 2):
         partner = points if mirrored else Points(points.values.copy(), points.tags)
         return kernel.tile(points, partner).astype(dtype, copy=False)
     out: Array = np.empty((count, count), dtype)
     slots = np.arange(count)
+
+    def fill_strip(rows: slice) -> None:
+        checkpoint()
+        kernel.write(points.take(rows), points, out, slots[rows], slice(0, count))
+
     if kernel.writes_in_place(points, points) and points.stored_in_row <= _MIRRORED:
-        fill_rows(kernel, points, points, out, slots)
+        if points.is_dense:  # Whole rows at a time, so that each fresh page is filled while it is in cache.
+            parallel_map(fill_strip, slices(count, _SIDE // 2))
+        else:
+            fill_rows(kernel, points, points, out, slots)
         return out
     pieces = points.take(slice(None)).pieces(_SIDE // 2)
 

@@ -6,13 +6,16 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from riskmin._observed import Observed
+from riskmin._names import unknown
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.errors import RiskminError, setting
+from riskmin.losses.links import IDENTITY, LINKS, UNDECLARED, HeadKind, Link
 from riskmin.losses.risk import Risk
 
 RowFunction: TypeAlias = Callable[[Array, Array], Array]  # Of the targets and their scores.
 RowMean: TypeAlias = Callable[[RowFunction], float]  # Its weighted mean over the rows of a fit.
+_HEADS = {"classification": HeadKind.CLASSES, "survival": HeadKind.HAZARD}
 
 
 class Local(NamedTuple):
@@ -28,11 +31,19 @@ def is_plain(values: Array) -> bool:
     return isinstance(values, np.ndarray) and values.dtype == float and values.flags.carray
 
 
-def in_rows(loop: Callable[..., None], y: Array, f: Array) -> Local:
-    """Return what a compiled loop writes, given flat targets and scores and room for the three results."""
+def plain_pair(y: Array, f: Array) -> tuple[Array, Array]:
+    """Return targets and scores of one shape, as compiled code takes them."""
     if not (is_plain(y) and is_plain(f) and y.shape == f.shape):
         y, f = (np.array(each, float, order="C") for each in np.broadcast_arrays(y, f))
-    values, slopes, curvatures = np.empty(f.shape), np.empty(f.shape), np.empty(f.shape)
+    return y, f
+
+
+def in_rows(loop: Callable[..., None], y: Array, f: Array) -> Local:
+    """Return what a compiled loop writes, given flat targets and scores and room for the three results."""
+    y, f = plain_pair(y, f)
+    values = np.empty(f.shape)
+    slopes = np.empty(f.shape)
+    curvatures = np.empty(f.shape)
     loop(y.ravel(), f.ravel(), values.ravel(), slopes.ravel(), curvatures.ravel())
     return Local(values, slopes, curvatures)
 
@@ -43,6 +54,10 @@ class Loss(ABC):
     Write `value` and `derivatives` for a smooth, convex, non-negative loss. With `conjugate` too, fits
     are certified `optimal`; without it they are `stationary`. A classification loss sets
     ``task = "classification"`` and sees y as −1 and +1.
+
+    `link` says what a score means: ``"identity"`` by default, ``"log"`` to predict its exponential, and
+    ``"logit"`` or ``"probit"`` for a share or a probability. For any other meaning write `predict` instead.
+    That is code, so such a model cannot be exported.
 
     Examples
     --------
@@ -58,6 +73,7 @@ class Loss(ABC):
 
     name: ClassVar[str]
     task: ClassVar[str] = "regression"
+    link: ClassVar[Link] = IDENTITY
     _is_quadratic: ClassVar[bool] = False  # Its curvature is 1 everywhere.
     _of_residuals: ClassVar[bool] = False  # Adding one number to a regression's y and f changes nothing.
     _positive_only: ClassVar[bool] = False  # It refuses a negative y.
@@ -67,6 +83,23 @@ class Loss(ABC):
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
             cls.name = cls.__name__
+        writes_predict = cls.task != "classification" and cls.predict is not Loss.predict
+        if writes_predict or cls.probability is not Loss.probability:
+            cls.link = UNDECLARED
+        elif isinstance(declared := vars(cls).get("link"), str):
+            if declared not in LINKS:
+                raise unknown("link", declared, LINKS)
+            cls.link = LINKS[declared]
+
+    @property
+    def head(self) -> HeadKind:
+        """What a model with this loss answers."""
+        return _HEADS.get(self.task, HeadKind.MEAN)
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether its scores give the probabilities of classes without a calibration."""
+        return self.task == "classification" and self.link is not IDENTITY
 
     @abstractmethod
     def value(self, y: Array, f: Array) -> Array:
@@ -82,7 +115,11 @@ class Loss(ABC):
 
     def predict(self, f: Array) -> Array:
         """Return what a regressor predicts at the score f."""
-        return f
+        return self.link.mean(f)
+
+    def probability(self, f: Array) -> Array:
+        """Return the probability of the positive class at the score f, if it `has_probabilities`."""
+        return self.link.mean(f)
 
     def _evaluate(self, y: Array, f: Array) -> Local:
         """Return all that a Newton step needs. Built-in losses share work between the three parts."""

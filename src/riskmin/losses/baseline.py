@@ -9,8 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskmin._types import Array
+from riskmin.data.follow_up import ROUNDING
 from riskmin.errors import RiskminError
 from riskmin.losses.cox import CoxRisk
+
+_MOST_PROBABILITIES = 200_000_000  # 1.6 GB. By default there is a time for each event, so it is soon reached.
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,20 @@ class Baseline:
     starts: Array
     times: Array
     log_hazards: Array
+    in_days: bool = False  # The times were durations, so their unit is known.
 
     @classmethod
-    def of(cls, risk: CoxRisk, scores: Array) -> "Baseline":
+    def of(cls, risk: CoxRisk, scores: Array, in_days: bool = False) -> "Baseline":
         sets = risk.sets
         ends, firsts = np.unique(sets.last, return_index=True)
         steps = np.logaddexp.reduceat(np.log(sets.masses) - risk.log_totals(scores), firsts)
-        times, strata = risk.observed.y[sets.rows[ends], 0], risk.strata[sets.rows[ends]]
-        order, starts = np.lexsort((times, strata)), np.searchsorted(strata, np.arange(len(risk.labels) + 1))
+        times = risk.observed.y[sets.rows[ends], -2]
+        strata = risk.strata[sets.rows[ends]]
+        order = np.lexsort((times, strata))
+        starts = np.searchsorted(strata, np.arange(len(risk.labels) + 1))
         logs = np.concatenate([np.logaddexp.accumulate(own) for own in np.split(steps[order], starts[1:-1])])
-        return cls(None if risk.observed.strata is None else risk.labels, starts, times[order], logs)
+        labels = None if risk.observed.strata is None else risk.labels
+        return cls(labels, starts, times[order], logs, in_days)
 
     def _codes(self, strata: Array | None, rows: int) -> Array:
         if (strata is None) != (self.strata is None):
@@ -53,6 +60,12 @@ class Baseline:
 
     def survival(self, scores: Array, times: Array, strata: Array | None) -> Array:
         """Return each row's probability of no event up to and at each of the times."""
+        if len(scores) * len(times) > _MOST_PROBABILITIES:
+            raise RiskminError(
+                f"Curves for {len(scores):,} rows at {len(times):,} times would take "
+                f"{8e-9 * len(scores) * len(times):,.1f} GB: pass a few `times`, or fewer rows at once."
+            )
+        times = times + ROUNDING * np.abs(times)  # An event at 45.4 − 45.1 has happened by 0.3.
         present, codes = np.unique(self._codes(strata, len(scores)), return_inverse=True)
         logs = np.empty((len(present), len(times)))
         for row, code in zip(logs, present.tolist(), strict=True):
@@ -60,5 +73,10 @@ class Baseline:
             row[:] = np.append(-np.inf, self.log_hazards[own])[
                 np.searchsorted(self.times[own], times, "right")
             ]
+        curves: Array = logs[codes]  # It is large, so the rest is done in place.
+        curves += scores[:, None]
         with np.errstate(over="ignore"):
-            return np.asarray(np.exp(-np.exp(logs[codes] + scores[:, None])))
+            np.exp(curves, out=curves)
+        np.negative(curves, out=curves)
+        np.exp(curves, out=curves)
+        return curves

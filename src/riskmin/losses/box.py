@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.losses.base import Local, Loss, is_plain
 from riskmin.losses.curvature import Curvature
 from riskmin.losses.risk import DualPoint, Evaluation, Risk
@@ -47,13 +47,17 @@ class Box(NamedTuple):
             kinks = np.concatenate([residuals - self.epsilon, residuals + self.epsilon])
             jumps = np.concatenate([-weights * self.low, weights * self.high])
         else:
-            kinks, jumps = residuals, weights * (self.high - self.low)
+            kinks = residuals
+            jumps = weights * (self.high - self.low)
         if jumps.min() == 0:
-            kinks, jumps = kinks[jumps > 0], jumps[jumps > 0]
+            kinks = kinks[jumps > 0]
+            jumps = jumps[jumps > 0]
         if uneven := jumps.min() < jumps.max():  # Equal ones need no order.
             order = np.argsort(kinks)
-            kinks, jumps = kinks[order], jumps[order]
-        climbed, needed = np.cumsum(jumps), -(weights @ self.low)
+            kinks = kinks[order]
+            jumps = jumps[order]
+        climbed = np.cumsum(jumps)
+        needed = -(weights @ self.low)
         ends = np.searchsorted(climbed, [needed * (1 - 1e-11), needed * (1 + 1e-11)])
         ends = np.minimum(ends, len(kinks) - 1)
         return float((kinks if uneven else np.partition(kinks, ends))[ends].mean())
@@ -70,7 +74,8 @@ class BoxRisk(Risk):
 
     def smoothed(self, width: float, center: Array) -> "BoxRisk":
         """Return this with width·(u − center)²/2 added to the conjugate, which rounds off each kink."""
-        other, box = copy(self), self.box
+        other = copy(self)
+        box = self.box
         other.box = box._replace(target=box.target - width * center, quadratic=box.quadratic + width)
         return other
 
@@ -101,8 +106,10 @@ class _BoxPoint(DualPoint):
     risk: BoxRisk
 
     def room(self, push: Array | None = None) -> Curvature:
-        box, u = self.risk.box, self.slopes
-        below, above = u - box.low, box.high - u
+        box = self.risk.box
+        u = self.slopes
+        below = u - box.low
+        above = box.high - u
         if push is None:  # The kink of ε|u| at 0 makes a move across it dear.
             room = np.minimum(np.minimum(below, above), np.abs(u) if box.epsilon > 0 else np.inf)
         else:

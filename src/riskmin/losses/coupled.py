@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.losses.base import Loss
 from riskmin.losses.curvature import Curvature
 from riskmin.losses.risk import Risk
@@ -32,11 +32,13 @@ class CoupledLoss(Loss):
 
 
 class CoupledRisk(Risk):
-    best_constant, only_side = 0.0, 0.0
+    best_constant = 0.0
+    only_side = 0.0
 
     def __init__(self, loss: Loss, observed: Observed, total_weight: float) -> None:
         super().__init__(loss, observed, total_weight)
-        self.shape, self.outputs = observed.weights.shape, 1
+        self.shape = observed.weights.shape
+        self.outputs = 1
 
     def intercepts(self, scores: Array, fitted: Array) -> Array:
         return np.zeros(1)

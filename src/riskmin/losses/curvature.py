@@ -15,7 +15,8 @@ class Curvature:
     """Row i has weightsᵢ·valuesᵢ. A subclass may couple the scores, if that only takes curvature away."""
 
     def __init__(self, weights: Array, values: Array) -> None:
-        self.weights, self.values = weights, values
+        self.weights = weights
+        self.values = values
 
     @property
     def typical(self) -> float:
@@ -67,7 +68,8 @@ class SoftmaxCurvature(Curvature):
     def hessian(self, design: "Design", entries: Array) -> Array:
         columns, outputs = np.divmod(entries, self.values.shape[1])
         distinct, places = np.unique(columns, return_inverse=True)
-        narrow, used = design.select(distinct), np.flatnonzero(self.weights)
+        narrow = design.select(distinct)
+        used = np.flatnonzero(self.weights)
         groups = [np.flatnonzero(outputs == output) for output in np.unique(outputs)]
 
         def add_up(piece: slice) -> Array:

@@ -8,15 +8,19 @@ from typing import ClassVar
 import numpy as np
 
 from riskmin._names import check_number
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.errors import RiskminError, setting
 from riskmin.losses.base import Local, Loss, RowMean, refuse_targets
 from riskmin.losses.likelihoods import Gamma, Likelihood, Poisson
-from riskmin.losses.power import LARGEST_EXPONENT, PowerRisk, evaluate_power
+from riskmin.losses.links import LARGEST_EXPONENT, LOG
+from riskmin.losses.power import PowerRisk, evaluate_power
 from riskmin.losses.risk import Risk
 
-_MOST_STEPS, _SETTLED = 30, 1e-7  # Of the search for a conjugate's supremum. Its error is the step squared.
+# Of the search for a conjugate's supremum. Its error is the step squared.
+_MOST_STEPS = 30
+_SETTLED = 1e-7
+
 _LEAST_THETA = 1e-8
 _LIKE_POISSON = 1e4  # At theta this many times the mean, the variance is Poisson's to four digits.
 
@@ -24,14 +28,12 @@ _LIKE_POISSON = 1e4  # At theta this many times the mean, the variance is Poisso
 class _Dispersed(Likelihood):
     """It shares Poisson's link, its best constant, and its zeros, whose loss falls for ever."""
 
+    link = LOG
     _positive_only = True
 
     def conjugate(self, y: Array, u: Array) -> Array:
         f = np.log(np.where(y > 0, y, 1))
         return np.asarray(self._slack(y, f, u) - self.value(y, f) + u * f)
-
-    def predict(self, f: Array) -> Array:
-        return Poisson().predict(f)
 
     def _best_constant(self, y: Array, weights: Array) -> float:
         return Poisson()._best_constant(y, weights)
@@ -84,11 +86,17 @@ class Tweedie(_Dispersed):
         """
         if self._limit:
             return self._limit._slack(y, f, u)
-        down, up, zero = self.power - 1, 2 - self.power, y == 0
-        rising, falling = up * f, np.log(np.where(zero, 1, y)) - down * f
-        above, below, t = np.maximum(u, 0), np.maximum(-u, 0), np.zeros_like(f)
+        down = self.power - 1
+        up = 2 - self.power
+        zero = y == 0
+        rising = up * f
+        falling = np.log(np.where(zero, 1, y)) - down * f
+        above = np.maximum(u, 0)
+        below = np.maximum(-u, 0)
+        t = np.zeros_like(f)
         for _ in range(_MOST_STEPS):
-            left, right = np.exp(rising + up * t), np.exp(falling - down * t)
+            left = np.exp(rising + up * t)
+            right = np.exp(falling - down * t)
             rate = up * left / (left + below) + down * right / (right + above)
             step = np.log((left + below) / (right + above)) / rate
             t -= step
@@ -111,7 +119,7 @@ def _theta_score(theta: float, y: Array, f: Array) -> Array:
     """Return the derivative in theta of each row's log-likelihood."""
     from scipy.special import digamma
 
-    mean = Poisson().predict(f)
+    mean = LOG.mean(f)
     return np.asarray(
         digamma(y + theta) - digamma(theta) - np.log1p(mean / theta) + (mean - y) / (mean + theta)
     )
@@ -156,9 +164,11 @@ class NegativeBinomial(_Dispersed):
         return self.theta or 1.0
 
     def _evaluate(self, y: Array, f: Array) -> Local:
-        theta, mean = self._theta, self.predict(f)
+        theta = self._theta
+        mean = LOG.mean(f)
         excess = np.minimum(f - np.log(np.where(y > 0, y, 1)), LARGEST_EXPONENT)
-        surplus, share = np.where(y > 0, y * np.expm1(excess), mean), theta / (mean + theta)
+        surplus = np.where(y > 0, y * np.expm1(excess), mean)
+        share = theta / (mean + theta)
         values = (y + theta) * np.log1p(surplus / (y + theta)) - y * excess
         return Local(values, share * surplus, (y + theta) * share * mean / (mean + theta))
 
@@ -176,7 +186,8 @@ class NegativeBinomial(_Dispersed):
         def score(log_theta: float) -> float:
             return mean_of(partial(_theta_score, math.exp(log_theta)))
 
-        least, most = math.log(_LEAST_THETA), math.log(_LIKE_POISSON * max(mean_of(_target), 1))
+        least = math.log(_LEAST_THETA)
+        most = math.log(_LIKE_POISSON * max(mean_of(_target), 1))
         here = math.log(self._theta)
         step = 1.0 if score(here) > 0 else -1.0
         while score(there := min(max(here + step, least), most)) * step > 0:
@@ -186,5 +197,6 @@ class NegativeBinomial(_Dispersed):
                     f"at {math.exp(there):.3g}: use {setting('loss', 'poisson')}."
                 )
                 return replace(self, theta=math.exp(there)), [note] * (there == most)
-            here, step = there, 2 * step
+            here = there
+            step = 2 * step
         return replace(self, theta=math.exp(brentq(score, here, there, xtol=1e-11))), []

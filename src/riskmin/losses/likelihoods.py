@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from scipy import special
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.errors import RiskminError
-from riskmin.losses.base import Local, Loss, in_rows, refuse_targets, weighted_mean
+from riskmin.losses.base import Local, Loss, in_rows, plain_pair, refuse_targets, weighted_mean
 from riskmin.losses.curvature import SoftmaxCurvature
-from riskmin.losses.power import LARGEST_EXPONENT, PowerRisk, evaluate_power
+from riskmin.losses.links import LOG, LOGIT, PROBIT
+from riskmin.losses.power import PowerRisk, evaluate_power
 from riskmin.losses.risk import DualPoint, Risk
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Logistic(Likelihood):
 
     name: ClassVar[str] = "logistic"
     task: ClassVar[str] = "classification"
+    link = LOGIT
 
     def _evaluate(self, y: Array, f: Array) -> Local:
         from riskmin._loops.likelihoods import logistic
@@ -58,10 +60,6 @@ class Logistic(Likelihood):
         inside = np.clip(wrong, 0, 1)
         entropy = special.xlogy(inside, inside) + special.xlog1py(1 - inside, -inside)
         return np.where(wrong == inside, entropy, np.inf)
-
-    def probability(self, f: Array) -> Array:
-        """Return the probability of the positive class."""
-        return np.asarray(special.expit(f))
 
     def _best_constant(self, y: Array, weights: Array) -> float:
         return float(special.logit(_positive_share(y, weights)))
@@ -83,6 +81,7 @@ class Probit(Likelihood):
 
     name: ClassVar[str] = "probit"
     task: ClassVar[str] = "classification"
+    link = PROBIT
 
     def _evaluate(self, y: Array, f: Array) -> Local:
         ratio, curvature = _mills(y * f)
@@ -100,10 +99,6 @@ class Probit(Likelihood):
                 break
         return np.where(y * u <= 0, special.log_ndtr(margins) - slopes * margins, np.inf)
 
-    def probability(self, f: Array) -> Array:
-        """Return the probability of the positive class."""
-        return np.asarray(special.ndtr(f))
-
     def _best_constant(self, y: Array, weights: Array) -> float:
         return float(special.ndtri(_positive_share(y, weights)))
 
@@ -113,6 +108,7 @@ class Poisson(Likelihood):
     """Half the Poisson deviance, for the mean exp(f)."""
 
     name: ClassVar[str] = "poisson"
+    link = LOG
     _positive_only = True
 
     def _evaluate(self, y: Array, f: Array) -> Local:
@@ -123,9 +119,6 @@ class Poisson(Likelihood):
 
     def conjugate(self, y: Array, u: Array) -> Array:
         return np.asarray(special.entr(y) - special.entr(y + u) - u)
-
-    def predict(self, f: Array) -> Array:
-        return np.asarray(np.exp(np.minimum(f, LARGEST_EXPONENT)))
 
     def _slack(self, y: Array, f: Array, u: Array) -> Array:
         return np.where(y + u >= 0, self.value(np.maximum(y + u, 0), f), np.inf)
@@ -149,6 +142,7 @@ class Gamma(Likelihood):
     """Half the gamma deviance, y/μ − log(y/μ) − 1, for the mean μ = exp(f)."""
 
     name: ClassVar[str] = "gamma"
+    link = LOG
     _positive_only = True
 
     def _evaluate(self, y: Array, f: Array) -> Local:
@@ -159,9 +153,6 @@ class Gamma(Likelihood):
 
     def conjugate(self, y: Array, u: Array) -> Array:
         return np.asarray(u * np.log(y) + u - special.entr(1 - u))
-
-    def predict(self, f: Array) -> Array:
-        return Poisson().predict(f)
 
     def _slack(self, y: Array, f: Array, u: Array) -> Array:
         return Poisson()._slack(np.ones_like(y), np.log(y) - f, -u)
@@ -182,13 +173,14 @@ class Multinomial(Likelihood):
 
     name: ClassVar[str] = "multinomial"
     task: ClassVar[str] = "classification"
+    link = LOGIT
 
     def _evaluate(self, y: Array, f: Array) -> Local:
-        shifted = f - f.max(axis=1, keepdims=True)
-        odds = np.exp(shifted)
-        total = odds @ np.ones(f.shape[1])
-        odds /= total[:, None]
-        return Local(np.log(total) - np.einsum("ik,ik->i", y, shifted), odds - y, odds)
+        from riskmin._loops.likelihoods import multinomial
+
+        found = Local(np.empty(len(f)), np.empty(f.shape), np.empty(f.shape))
+        multinomial(*plain_pair(y, f), *found)
+        return found
 
     def conjugate(self, y: Array, u: Array) -> Array:
         return np.asarray(-special.entr(y + u).sum(axis=1))
@@ -215,7 +207,8 @@ class _MultinomialRisk(Risk):
         return design.shape[0] * size * (2 + size / 16)
 
     def dual_point(self, scores: Array, guess: Array | None = None) -> DualPoint:
-        point, own = DualPoint(self, scores, guess), self.observed.y
+        point = DualPoint(self, scores, guess)
+        own = self.observed.y
         rivals = point.slopes * (1 - own)  # Their sum has the digits that p − 1 loses in a sure row.
         point.slopes = rivals - own * rivals.sum(axis=1, keepdims=True)
         return point

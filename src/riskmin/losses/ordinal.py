@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.errors import RiskminError
 from riskmin.losses.coupled import CoupledLoss
+from riskmin.losses.links import LOGIT, HeadKind
 from riskmin.losses.risk import Risk
 from riskmin.losses.thresholds import OrdinalRisk
 
@@ -28,7 +29,7 @@ def _log_probabilities(raw: Array) -> Array:
 
 @dataclass(frozen=True)
 class Ordinal(CoupledLoss):
-    """The proportional odds model, P(y ≤ `classes_`[k]) = σ(`thresholds_`[k] − f).
+    """The proportional odds model, P(y ≤ `loss_.levels`[k]) = σ(`thresholds_`[k] − f).
 
     Parameters
     ----------
@@ -46,6 +47,8 @@ class Ordinal(CoupledLoss):
 
     name: ClassVar[str] = "ordinal"
     task: ClassVar[str] = "classification"
+    link = LOGIT
+    head = HeadKind.ORDERED
     levels: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
@@ -61,10 +64,6 @@ class Ordinal(CoupledLoss):
     def value(self, y: Array, f: Array) -> Array:
         """Return each row's loss, for positions among the levels and the scores less each threshold."""
         return np.asarray(-_log_probabilities(f)[np.arange(len(y)), y])
-
-    def probability(self, f: Array) -> Array:
-        """Return the probability of being above a threshold, for the score less that threshold."""
-        return np.asarray(special.expit(f))
 
     def _score(self, raw: Array) -> Array:
         return raw[:, 0] if raw.shape[1] == 1 else _log_probabilities(raw)

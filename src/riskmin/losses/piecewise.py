@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from riskmin._names import check_number
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.losses.base import Local, Loss, is_plain, weighted_mean
 from riskmin.losses.box import Box, BoxRisk
 from riskmin.losses.risk import Risk

@@ -5,13 +5,12 @@ With e = log(μ/y), a = power − 1 and b = 2 − power, it is  yᵇ·[(exp(be) 
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.losses.base import Local, Loss, in_rows
 from riskmin.losses.curvature import Curvature
+from riskmin.losses.links import LARGEST_EXPONENT
 from riskmin.losses.risk import Evaluation, Risk
-
-LARGEST_EXPONENT = 300.0  # It keeps a trial step finite; a line search then rejects it.
 
 
 def _targets(y: Array, power: float) -> Array:
@@ -35,7 +34,8 @@ class PowerRisk(Risk):
 
     def __init__(self, loss: Loss, observed: Observed, total_weight: float, power: float) -> None:
         super().__init__(loss, observed, total_weight)
-        self.power, self._targets = power, _targets(observed.y, power)
+        self.power = power
+        self._targets = _targets(observed.y, power)
 
     def evaluate(self, scores: Array) -> Evaluation:
         values, slopes, curvature = in_rows(
@@ -45,5 +45,6 @@ class PowerRisk(Risk):
 
     def escape_slopes(self, scores: Array) -> Array | None:
         """The slopes are in units of y^(2 − power)."""
-        slopes, mean = super().escape_slopes(scores), np.average(self.observed.y, weights=self.weights)
+        slopes = super().escape_slopes(scores)
+        mean = np.average(self.observed.y, weights=self.weights)
         return None if slopes is None else slopes * mean ** (self.power - 1)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.losses.curvature import Curvature
 
 if TYPE_CHECKING:
@@ -44,9 +44,13 @@ class Risk:
     _curvature = Curvature
 
     def __init__(self, loss: "Loss", observed: Observed, total_weight: float) -> None:
-        self.loss, self.observed, self.total_weight = loss, observed, total_weight
-        self.weights, self.is_quadratic = observed.weights / total_weight, loss._is_quadratic
-        self.shape, self.outputs = observed.y.shape, math.prod(observed.y.shape[1:])
+        self.loss = loss
+        self.observed = observed
+        self.total_weight = total_weight
+        self.weights = observed.weights / total_weight
+        self.is_quadratic = loss._is_quadratic
+        self.shape = observed.y.shape
+        self.outputs = math.prod(observed.y.shape[1:])
 
     def take(self, rows: Array) -> "Risk":
         return self.loss._bind(self.observed.take(rows), self.total_weight)
@@ -55,7 +59,8 @@ class Risk:
         """Return the risk of the same rows under other weights, such as a fold's."""
         other = copy(self)
         vars(other).pop("best_constant", None)
-        other.observed, other.total_weight = replace(self.observed, weights=weights), total_weight
+        other.observed = replace(self.observed, weights=weights)
+        other.total_weight = total_weight
         other.weights = weights / total_weight
         return other
 
@@ -83,7 +88,8 @@ class Risk:
     @cached_property
     def best_constant(self) -> float | Array:
         """The constant score of least risk."""
-        y, offset = self.observed.y, self.observed.offset
+        y = self.observed.y
+        offset = self.observed.offset
         known = self.loss._best_constant(y, self.weights)
         if known is not None and offset is None:
             return known
@@ -149,7 +155,10 @@ class DualPoint:
     """
 
     def __init__(self, risk: Risk, scores: Array, guess: Array | None) -> None:
-        self.risk, self.scores, self.at, self.proves = risk, scores, risk.evaluate(scores), True
+        self.risk = risk
+        self.scores = scores
+        self.at = risk.evaluate(scores)
+        self.proves = True
         self.slopes = self.at.slopes if guess is None else guess
 
     def room(self, push: Array | None = None) -> Curvature:
@@ -161,10 +170,12 @@ class DualPoint:
 
     def slack(self, factor: float) -> float:
         """Return risk + conjugate − u·scores at u = factor·slopes: the risk's share of the duality gap."""
-        risk, u = self.risk, factor * self.slopes
+        risk = self.risk
+        u = factor * self.slopes
         with np.errstate(all="ignore"):
             slack = risk.loss._slack(risk.observed.y, risk.with_offset(self.scores), u)
         if slack is None:  # The same to second order: a test of the gradient, which proves nothing.
             curvature = self.at.curvature.floored(1e-6).values
-            slack, self.proves = (u - self.at.slopes) ** 2 / (2 * curvature), False
+            slack = (u - self.at.slopes) ** 2 / (2 * curvature)
+            self.proves = False
         return float(risk.weights @ np.where(risk.weights > 0, np.where(np.isnan(slack), np.inf, slack), 0))

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
 from riskmin.losses.base import Local, Loss
 from riskmin.losses.coupled import CoupledCurvature, CoupledRisk
 from riskmin.losses.curvature import Curvature
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from riskmin.hypotheses.design import Design
 
 _FAR = 700.0  # A margin at which the logistic loss is 0 in float64: that to a threshold which does not exist.
-_MOST_STEPS, _MOST_HALVINGS = 100, 50
+_MOST_STEPS = 100
+_MOST_HALVINGS = 50
 _SETTLED = 1e-8  # A Newton step this short leaves only rounding.
 _PERFECT = 1e-15  # A risk this small is that of separated levels, which no step needs to part further.
 _UNSEEN = 1e-13  # A relative rise of the risk that is only rounding.
@@ -55,7 +56,8 @@ class OrdinalRisk(CoupledRisk):
 
     def _arrange(self) -> None:
         totals = np.bincount(self.observed.y, self.weights)
-        self.present, self.totals = totals > 0, totals[totals > 0]
+        self.present = totals > 0
+        self.totals = totals[totals > 0]
         self.levels = np.maximum(np.cumsum(self.present) - 1, 0)[self.observed.y]
         self.has_above, self.has_below = self.levels < len(self.totals) - 1, self.levels > 0
 
@@ -99,7 +101,8 @@ class OrdinalRisk(CoupledRisk):
 
     def settled(self, scores: Array) -> _State:
         """Find the best thresholds by Newton's method, from those that would suit normal scores."""
-        f, shares = self.with_offset(scores), self.weights / self.totals.sum()
+        f = self.with_offset(scores)
+        shares = self.weights / self.totals.sum()
         mean = shares @ f
         spread = np.sqrt(1 + shares @ (f - mean) ** 2 / _LOGISTIC_VARIANCE)
         odds = np.cumsum(self.totals)[:-1] / np.cumsum(self.totals[::-1])[::-1][1:]
@@ -133,7 +136,8 @@ class OrdinalRisk(CoupledRisk):
 
     def _all_thresholds(self, scores: Array) -> Array:
         """Return a threshold between every two levels. One that is absent has no room between its two."""
-        thresholds, f = self.settled(scores).thresholds, self.with_offset(scores)
+        thresholds = self.settled(scores).thresholds
+        f = self.with_offset(scores)
         padded = np.concatenate([[f.min() - _BEYOND], thresholds, [f.max() + _BEYOND]])
         return np.asarray(padded[np.cumsum(self.present)[:-1]])
 
@@ -145,13 +149,15 @@ class OrdinalRisk(CoupledRisk):
         return np.asarray(fitted - self._all_thresholds(scores))
 
     def escape_slopes(self, scores: Array) -> Array:
-        state, heft = self.settled(scores), self._heft()
+        state = self.settled(scores)
+        heft = self._heft()
         return np.append(
             (state.above.gradient * heft)[self.has_above], (state.below.gradient * heft)[self.has_below]
         )
 
     def margins(self, columns: Array) -> tuple[Array, Array]:
-        upper, lower = np.flatnonzero(self.has_above), np.flatnonzero(self.has_below)
+        upper = np.flatnonzero(self.has_above)
+        lower = np.flatnonzero(self.has_below)
         units = np.eye(len(self.totals) - 1)
         forms = [
             [-columns[upper], units[self.levels[upper]]],
@@ -164,8 +170,11 @@ class _Profile(CoupledCurvature):
     """The Schur complement: the curvature that is left when the thresholds follow the scores."""
 
     def __init__(self, risk: OrdinalRisk, state: _State) -> None:
-        self.risk, self.state, self.solve = risk, state, risk.solver(state)
-        self.above, self.below = state.above.curvature, state.below.curvature
+        self.risk = risk
+        self.state = state
+        self.solve = risk.solver(state)
+        self.above = state.above.curvature
+        self.below = state.below.curvature
         super().__init__(risk.weights, self.above + self.below)
 
     def following(self, change: Array) -> Array:
@@ -177,7 +186,8 @@ class _Profile(CoupledCurvature):
         return np.asarray(self.above * (change - upper) + self.below * (change - lower))
 
     def unpinned_hessian(self, design: "Design", entries: Array) -> Array:
-        levels, weights = self.risk.levels, self.weights
+        levels = self.risk.levels
+        weights = self.weights
         sums = np.zeros((len(self.risk.totals) - 1, len(entries)))
         for level, row in enumerate(sums):
             own = self.above * (levels == level) + self.below * (levels == level + 1)
@@ -193,22 +203,29 @@ class _ThreeSlopes(DualPoint):
     def __init__(self, risk: OrdinalRisk, scores: Array) -> None:
         super().__init__(risk, scores, None)
         assert isinstance(self.at.curvature, _Profile)
-        self.profile, state = self.at.curvature, self.at.curvature.state
-        self.above, self.below, self.apart = state.above.gradient, state.below.gradient, state.apart
+        self.profile = self.at.curvature
+        state = self.at.curvature.state
+        self.above = state.above.gradient
+        self.below = state.below.gradient
+        self.apart = state.apart
         self.move(self.profile, np.zeros_like(scores))
 
     def move(self, room: Curvature, change: Array) -> None:
-        risk, profile = self.risk, self.profile
+        risk = self.risk
+        profile = self.profile
         shift = profile.following(change) + profile.solve(risk.gradient(self.above, self.below, self.apart))
-        (upper, lower), apart = risk.around(shift), profile.state.apart
+        (upper, lower) = risk.around(shift)
+        apart = profile.state.apart
         self.above = self.above - profile.above * (change - upper) * risk.has_above
         self.below = self.below + profile.below * (change - lower) * risk.has_below
         self.apart = self.apart + apart * (1 + apart) * np.diff(shift, prepend=0, append=0)
         self.slopes = self.above - self.below
 
     def slack(self, factor: float) -> float:
-        risk, state = self.risk, self.profile.state
-        apart, gaps = factor * self.apart[1:-1], state.gaps[1:-1]
+        risk = self.risk
+        state = self.profile.state
+        apart = factor * self.apart[1:-1]
+        gaps = state.gaps[1:-1]
         if (apart < 0).any():
             return np.inf
         # The third loss is a geometric count's log-normalizer, so its slack is that distribution's deviance.

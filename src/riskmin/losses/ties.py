@@ -38,7 +38,8 @@ def _gauss_rules(counts: Array) -> tuple[Array, Array]:
     They come from the recurrence of the discrete Chebyshev polynomials (Golub and Welsch 1969).
     """
     sizes, which = np.unique(counts, return_inverse=True)
-    k, jacobi = np.arange(1, _NODES), np.zeros((len(sizes), _NODES, _NODES))
+    k = np.arange(1, _NODES)
+    jacobi = np.zeros((len(sizes), _NODES, _NODES))
     jacobi[:, k, k - 1] = k * np.sqrt(np.maximum(sizes[:, None] ** 2 - k**2, 0) / (16 * k**2 - 4))
     nodes, vectors = np.linalg.eigh(jacobi)
     return (nodes + (sizes[:, None] - 1) / 2)[which], (sizes[:, None] * vectors[:, 0] ** 2)[which]
@@ -69,10 +70,13 @@ def _efron_terms(totals: Array) -> tuple[Array, Array, Array]:
 def risk_sets(order: Array, y: Array, strata: Array, weights: Array, efron: bool) -> RiskSets:
     """Return the risk sets of the rows that have weight. `order` sorts all, as `RiskSets.rows` are sorted."""
     rows = order[weights[order] > 0]
-    times, events, weights = y[rows, 0], y[rows, 1] > 0, weights[rows]
+    times = y[rows, -2]
+    events = y[rows, -1] > 0
+    weights = weights[rows]
     first = np.diff(strata[rows], prepend=-1) != 0
     follows = events & np.roll(events, 1) & (times == np.roll(times, 1)) & ~first
-    opens, last = np.flatnonzero(events & ~follows), np.flatnonzero(events & ~np.roll(follows, -1))
+    opens = np.flatnonzero(events & ~follows)
+    last = np.flatnonzero(events & ~np.roll(follows, -1))
     totals = np.add.reduceat(weights * events, opens)
     ties, gone, masses = _efron_terms(totals) if efron else (np.arange(len(last)), 0 * totals, totals)
     return RiskSets(rows, weights, events, first, opens[ties] - 1, last[ties], gone, masses)

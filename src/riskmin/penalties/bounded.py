@@ -21,7 +21,8 @@ def bounded(l1: Array, l2: Array, limits: Array, scales: Array | None = None) ->
 class Bounded(Elastic):
     def __init__(self, l1: Array, l2: Array, limits: Array, scales: Array | None) -> None:
         super().__init__(l1, l2, scales)
-        self.limits, (self.lower, self.upper) = np.ascontiguousarray(limits), limits.T
+        self.limits = np.ascontiguousarray(limits)
+        (self.lower, self.upper) = limits.T
 
     @cached_property
     def _unbounded(self) -> Array:

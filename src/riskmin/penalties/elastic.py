@@ -34,7 +34,8 @@ class Elastic(Regularizer):
         return np.asarray(~self.selectable & (self.curvature == 0))
 
     def scaled(self, alpha: float, outputs: int = 1) -> Regularizer:
-        l1, l2 = (alpha * self.l1).repeat(outputs), (alpha * self.curvature).repeat(outputs)
+        l1 = (alpha * self.l1).repeat(outputs)
+        l2 = (alpha * self.curvature).repeat(outputs)
         return elastic(l1, l2)
 
     def take(self, entries: Array | slice) -> Regularizer:
@@ -45,6 +46,9 @@ class Elastic(Regularizer):
 
     def _kinks(self, theta: Array) -> float:
         return float(self.l1 @ np.abs(theta))
+
+    def kinks(self) -> Array:
+        return self.l1
 
     def value(self, theta: Array) -> float:
         return self._kinks(theta) + super().value(theta)
@@ -86,16 +90,20 @@ class Elastic(Regularizer):
     def proximal_path(self, model: Quadratic, alphas: Array) -> Array:
         from riskmin._loops.active_set import solve_path
 
-        memory, room = {} if model.memory is None else model.memory, model.hessian.shape[1]
+        memory = {} if model.memory is None else model.memory
+        room = model.hessian.shape[1]
         if not memory:  # The Cholesky factor of the support, its columns, and their number.
             memory.update(factor=np.empty((room, room)), order=np.empty(room, np.int64), count=0)
-        out, done, calls = np.empty((len(alphas), len(model.theta))), 0, 0
+        out = np.empty((len(alphas), len(model.theta)))
+        done = 0
+        calls = 0
         while done < len(alphas):
             finished, memory["count"] = solve_path(
                 *model[:3], self.l1, self.curvature, self.limits, alphas[done:], model.tolerance,
                 memory["factor"], memory["order"], memory["count"], WORK_BETWEEN_CHECKS, out[done:],
             )  # fmt: skip
-            done, calls = done + finished, 0 if finished else calls + 1
+            done = done + finished
+            calls = 0 if finished else calls + 1
             if done < len(alphas) and (model.expired() or calls > _MOST_CALLS):
                 out[done:] = model.theta
                 break
@@ -106,7 +114,8 @@ class Elastic(Regularizer):
     ) -> tuple[Array, Array]:
         from riskmin._loops.column_lasso import descend
 
-        moved, change = theta.copy(), np.zeros(columns[3].shape)
+        moved = theta.copy()
+        change = np.zeros(columns[3].shape)
         terms = np.array([gradient, self.l1, self.curvature, damping])
         limits = accuracy**2, WORK_BETWEEN_CHECKS / 3
         descend(columns, terms, self.limits, moved, change, *limits)

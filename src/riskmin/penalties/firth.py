@@ -71,8 +71,10 @@ class FirthTerms(NamedTuple):
 
 def firth_terms(columns: Array, risk: Risk, scores: Array) -> FirthTerms:
     """Evaluate the objective for independent `columns` and a logistic risk, whose weights are frequencies."""
-    at, counts = risk.evaluate(scores), risk.observed.weights
-    probability, information = special.expit(risk.with_offset(scores)), counts * at.curvature.values
+    at = risk.evaluate(scores)
+    counts = risk.observed.weights
+    probability = special.expit(risk.with_offset(scores))
+    information = counts * at.curvature.values
     root = np.linalg.qr(columns * np.sqrt(information)[:, None], mode="r")
     pivots = np.abs(np.diag(root))
     if not np.all(pivots > 1e-150):

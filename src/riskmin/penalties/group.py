@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from riskmin._names import check_number, unknown
-from riskmin._types import Array
+from riskmin._types import Array, Matrix
+from riskmin.data.sources import source_labels, source_names
 from riskmin.errors import RiskminError
 from riskmin.penalties.grouped import grouped
 from riskmin.penalties.regularizer import Regularizer
@@ -42,8 +43,8 @@ class GroupLasso(Penalty):
     ----------
     groups : sequence, optional
         A label for each column, or lists of columns by position or name, where a column in no list keeps
-        its default group. By default a group is all features of one source column: a category's indicators
-        from `TableEncoder`, or a spline's basis. A multinomial group holds the coefficients of all classes.
+        its default group. By default a group is all features of one source column: a category's indicators,
+        or a spline's basis. A multinomial group holds the coefficients of all classes.
     l1_ratio : float
         From 0 to 1. Above 0, a group that is in may have zeros of its own.
 
@@ -73,28 +74,35 @@ class GroupLasso(Penalty):
             raise RiskminError(f"A dict of groups must hold lists of columns: give {_FORMS}.")
         object.__setattr__(self, "groups", tuple(each if _is_list(each) else _label(each) for each in given))
 
-    def _on_columns(self, count: int, names: Array | None, sources: Array | None) -> Penalty:
-        defaults = _numbered(range(count) if sources is None else sources)
+    def _on_columns(self, X: Matrix, names: Array | None) -> Penalty:
+        count = X.shape[1]
+        listed = any(map(_is_list, self.groups or ()))
+        if not listed and len(self.groups or ()) == count:
+            return self
+        defaults = _numbered(source_labels(X, names))
         if self.groups is None:
             return replace(self, groups=defaults)
-        if any(map(_is_list, self.groups)):
-            return replace(self, groups=self._listed(defaults, names, sources))
-        if len(self.groups) == count:
-            return self
+        if listed:
+            return replace(self, groups=self._listed(defaults, names))
         if len(self.groups) == max(defaults) + 1:
             return self._on_basis(np.array(defaults))
         raise RiskminError(f"GroupLasso has {len(self.groups)} labels for {count} columns: give one each.")
 
-    def _listed(self, defaults: list[int], names: Array | None, sources: Array | None) -> list[int]:
+    def _listed(self, defaults: list[int], names: Array | None) -> list[int]:
         """Turn lists of columns into labels. The name of a source column stands for all its features."""
         known: dict[Any, set[int]] = {column: {column} for column in range(len(defaults))}
-        for spelled in (each for each in (names, sources) if each is not None):
+        for spelled in () if names is None else (names, source_names(names)):
             for column, name in enumerate(spelled):
                 known.setdefault(name, set()).add(column)
         labels = list(defaults)
         for number, group in enumerate(self.groups, len(defaults)):
             for member in group:
-                if member not in known and isinstance(member, str) and len(known) > len(defaults):
+                if isinstance(member, str) and names is None:
+                    raise RiskminError(
+                        f"groups names the column {member!r}, but X has no names: give positions or a frame, "
+                        "which a pipeline passes on after set_output(transform='pandas')."
+                    )
+                if isinstance(member, str) and member not in known:
                     raise unknown("column in groups", member, list(known)[len(defaults) :])
                 if member not in known:
                     raise RiskminError(
@@ -109,17 +117,19 @@ class GroupLasso(Penalty):
     def _on_basis(self, owners: Array) -> Penalty:
         return replace(self, groups=[self.groups[owner] for owner in owners])
 
-    def _notes(self, knows_sources: bool) -> list[str]:
-        note = (
-            "X does not say which of its columns belong together, so each is a group of its own: "
-            "pass GroupLasso(groups), or put a TableEncoder straight before the model."
-        )
-        return [note] * (self.groups is None and not knows_sources)
+    def _notes(self, X: Matrix, names: Array | None) -> list[str]:
+        if self.groups is not None or len(set(source_labels(X, names))) < X.shape[1]:
+            return []
+        return [
+            "No columns are indicators of one category, so each is a group of its own, as under the lasso: "
+            "GroupLasso(groups) says which belong together."
+        ]
 
     def _bind(self, scales: Array, factors: Array | float, intercept: bool) -> Regularizer:
         labels = np.array(_numbered(self.groups))
         weights = (1 - self.l1_ratio) * np.sqrt(np.bincount(labels))[labels]
-        l1, ridge = self.l1_ratio * scales * factors, np.append(1.0 - intercept, np.zeros_like(scales))
+        l1 = self.l1_ratio * scales * factors
+        ridge = np.append(1.0 - intercept, np.zeros_like(scales))
         units = np.append(1.0, scales * factors)
         return grouped(
             np.append(-1, labels), np.append(0.0, weights), units, np.append(0.0, l1), ridge, scales

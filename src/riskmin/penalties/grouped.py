@@ -15,10 +15,16 @@ from riskmin.penalties.regularizer import Quadratic, Regularizer, solve_definite
 
 _ROUNDING = 1e-15
 _MOST_ROOT_STEPS = 100  # Towards a sparse group's dual norm. They are mostly under ten.
+
 # Newton's method costs, in multiplications of a sweep: so much, more for each cell of the support's rows, and
 # a share of the support's size cubed.
-_NEWTON_COST, _CELL_COST, _FACTOR_COST = 2e6, 60, 0.25
-_MOST_ROUNDS, _MOST_STEPS, _MOST_HALVINGS = 200, 100, 30
+_NEWTON_COST = 2e6
+_CELL_COST = 60
+_FACTOR_COST = 0.25
+
+_MOST_ROUNDS = 200
+_MOST_STEPS = 100
+_MOST_HALVINGS = 30
 _SETTLED = 1e-8  # Newton's method ends with a gain below this share of its first.
 
 
@@ -36,7 +42,9 @@ class Grouped(Elastic):
         self, labels: Array, weights: Array, units: Array, l1: Array, l2: Array, scales: Array | None
     ) -> None:
         super().__init__(l1, l2, scales)
-        self.labels, self.weights, self.units = labels, weights, units
+        self.labels = labels
+        self.weights = weights
+        self.units = units
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
@@ -71,7 +79,8 @@ class Grouped(Elastic):
         return grouped(*(term[entries] for term in terms))
 
     def whole(self, entries: Array) -> Array:
-        groups, chosen = self._layout[2], np.zeros(len(self.labels), bool)
+        groups = self._layout[2]
+        chosen = np.zeros(len(self.labels), bool)
         chosen[groups[entries]] = True
         return np.flatnonzero(chosen[groups])
 
@@ -98,7 +107,8 @@ class Grouped(Elastic):
 
     def dual_norms(self, correlations: Array) -> Array:
         """Solve ‖shrunk(z, alpha·l1)‖ = alpha·weight. It is convex, so Newton's method climbs to the root."""
-        sizes, l1 = np.abs(correlations.T) / self.units, self.l1 / self.units
+        sizes = np.abs(correlations.T) / self.units
+        l1 = self.l1 / self.units
         weights = np.where(self.selectable, self.weights, np.inf)
         if not l1.any():
             return np.asarray((np.sqrt(self._totals(sizes**2)) / weights).T)
@@ -125,14 +135,19 @@ class Grouped(Elastic):
 
         hessian, gradient, theta = model[:3]
         # An entry may be off by a share of its threshold, and a free one as far as the weakest other.
-        roots, thresholds = np.sqrt(np.abs(hessian.diagonal())), self.weights * self.units + self.l1
+        roots = np.sqrt(np.abs(hessian.diagonal()))
+        thresholds = self.weights * self.units + self.l1
         thresholds = thresholds / np.sqrt(self._totals(np.ones(len(theta))))
         weakest = 1 / np.max(roots[self.selectable] / thresholds[self.selectable], initial=_ROUNDING)
         allowed = max(model.tolerance, _ROUNDING) * np.where(self.selectable, thresholds, weakest * roots)
-        out, before = np.empty((len(alphas), len(theta))), np.array([theta, gradient])
+        out = np.empty((len(alphas), len(theta)))
+        before = np.array([theta, gradient])
         for row, alpha in zip(out, alphas.tolist(), strict=True):
-            last, terms, stalls = np.array([theta, gradient]), self._terms(alpha, alpha * allowed), 0
-            guess, before = 2 * last - before, last
+            last = np.array([theta, gradient])
+            terms = self._terms(alpha, alpha * allowed)
+            stalls = 0
+            guess = 2 * last - before
+            before = last
             for _ in range(_MOST_ROUNDS):
                 support = float(np.count_nonzero(theta))
                 cost = _NEWTON_COST + _CELL_COST * support * len(theta) + _FACTOR_COST * support**3
@@ -147,14 +162,18 @@ class Grouped(Elastic):
 
     def _newton(self, model: Quadratic) -> bool:
         """Minimize on the support, which loses what reaches 0. Return whether that gained beyond rounding."""
-        hessian, gradient, theta = model.hessian[:, : len(model.theta)], model.gradient, model.theta
+        hessian = model.hessian[:, : len(model.theta)]
+        gradient = model.gradient
+        theta = model.theta
         rounding = _ROUNDING**2 * float(np.sqrt(np.abs(hessian.diagonal())) @ np.abs(theta)) ** 2
         most = 0.0
         for _ in range(_MOST_STEPS):
-            entries, norms = self.moving(theta), self._norms(theta)
+            entries = self.moving(theta)
+            norms = self._norms(theta)
             if not len(entries) or model.expired():
                 break
-            parabolas, rows = self._over(norms), hessian[entries]
+            parabolas = self._over(norms)
+            rows = hessian[entries]
             radial = (np.sqrt(parabolas) * self.units * theta / np.where(norms > 0, norms, 1))[entries]
             together = self.labels[entries, None] == self.labels[entries]
             step = np.zeros(len(theta))
@@ -188,7 +207,8 @@ class Grouped(Elastic):
     ) -> tuple[Array, Array]:
         from riskmin._loops.column_lasso import descend_groups
 
-        moved, change = theta.copy(), np.zeros(columns[3].shape)
+        moved = theta.copy()
+        change = np.zeros(columns[3].shape)
         terms = np.array([gradient, self.l1, self.curvature, damping, self.weights, self.units])
         descend_groups(columns, terms, *self._layout[:2], moved, change, accuracy**2, WORK_BETWEEN_CHECKS)
         return moved - theta, change

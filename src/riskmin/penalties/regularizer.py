@@ -50,7 +50,8 @@ class Regularizer:
     smooth = True
 
     def __init__(self, curvature: Array, scales: Array | None = None) -> None:
-        self.curvature, self.scales = curvature, scales
+        self.curvature = curvature
+        self.scales = scales
 
     @property
     def selectable(self) -> Array:
@@ -128,6 +129,10 @@ class Regularizer:
     def descent(self, theta: Array, gradient: Array, step: Array) -> float:
         """Return the gain that a step promises, to first order in the risk and in the smooth part."""
         return -float((gradient + self.curvature * theta) @ step)
+
+    def kinks(self) -> Array:
+        """Return the slope on either side of 0 that each entry has by itself, as under a lasso."""
+        return np.zeros(len(self.curvature))
 
     def dual_norms(self, correlations: Array) -> Array:
         """Return the least alpha that holds each entry's block at 0, or 0 if it is not `selectable`.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from riskmin._names import check_number
-from riskmin._types import Array
+from riskmin._types import Array, Matrix
 from riskmin.errors import RiskminError
 from riskmin.penalties.bounded import bounded
 from riskmin.penalties.regularizer import Regularizer
@@ -27,7 +27,7 @@ class Penalty:
     _uses_ranges: ClassVar[bool] = False  # It sees each column over its range, not its standard deviation.
     _keeps_cost: ClassVar[bool] = False  # Its best cost C on a sample suits all rows.
 
-    def _on_columns(self, count: int, names: Array | None, sources: Array | None) -> "Penalty":
+    def _on_columns(self, X: Matrix, names: Array | None) -> "Penalty":
         """Return this with all that it says about single columns checked against those of X, and settled."""
         return self
 
@@ -35,7 +35,7 @@ class Penalty:
         """Return a penalty from `_on_columns` for functions of those columns, given the column of each."""
         return self
 
-    def _notes(self, knows_sources: bool) -> list[str]:
+    def _notes(self, X: Matrix, names: Array | None) -> list[str]:
         return []
 
     def _bind(self, scales: Array, factors: Array | float, intercept: bool) -> Regularizer:
@@ -51,6 +51,9 @@ class Penalty:
     def _bounds(self) -> tuple[Any, Any]:
         """Return the lower and the upper bound of all coefficients, or of each."""
         return -np.inf, np.inf
+
+    def _has_bounds(self) -> bool:
+        return any(np.isfinite(side).any() for side in self._bounds())
 
     def _strengths(self, scales: Array) -> tuple[Array, Array]:
         """Return l1 and l2 of Σ l1ⱼ|θⱼ| + ½l2ⱼθⱼ². Standardizing a column only changes these."""
@@ -150,7 +153,8 @@ class ElasticNet(Penalty):
                     f"The lower bound {lower:g} of {name} is above its upper bound {upper:g}: mend one."
                 )
 
-    def _on_columns(self, count: int, names: Array | None, sources: Array | None) -> Penalty:
+    def _on_columns(self, X: Matrix, names: Array | None) -> Penalty:
+        count = X.shape[1]
         for name, values in self._by_column().items():
             if len(values) != count:
                 what = name if name == "factors" else f"{name} bounds"

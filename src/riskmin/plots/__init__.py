@@ -5,10 +5,13 @@ it, pyplot makes a new figure. Names of columns and classes are always shown as 
 """
 
 from riskmin.plots.decisions import calibration, cost_curve, lift, ranges
+from riskmin.plots.estimates import coefficients
 from riskmin.plots.lessons import bias_variance, bound_and_gap, double_descent, losses, shattering
 from riskmin.plots.margins import boundary, budgets
 from riskmin.plots.predictions import confusion, residuals, roc
 from riskmin.plots.reasons import effect, importance
+from riskmin.plots.smooths import smooth
+from riskmin.plots.survival import survival
 from riskmin.plots.tuning import coefficient_path, learning_curve, validation_curve
 
 __all__ = [
@@ -18,6 +21,7 @@ __all__ = [
     "budgets",
     "calibration",
     "coefficient_path",
+    "coefficients",
     "confusion",
     "cost_curve",
     "double_descent",
@@ -30,5 +34,7 @@ __all__ = [
     "residuals",
     "roc",
     "shattering",
+    "smooth",
+    "survival",
     "validation_curve",
 ]

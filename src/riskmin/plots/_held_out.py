@@ -6,11 +6,12 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.assessment.result import Assessment
+from riskmin.data.alignment import check_orders
 from riskmin.errors import RiskminError
 from riskmin.selection.metrics import relative_scores
 
 
-class Tested(NamedTuple):
+class PlottedRows(NamedTuple):
     """Rows with a prediction. Scores can be compared only among the rows of one of the `splits`."""
 
     truth: Array
@@ -42,11 +43,12 @@ class Tested(NamedTuple):
         return int(labels.index(positive))
 
 
-def tested(y: Any, given: Any, sample_weight: Any, response: str) -> Tested:
+def tested(y: Any, given: Any, sample_weight: Any, response: str) -> PlottedRows:
     """Keep the rows with a weight and a prediction. An assessment gives its `response`, split by split."""
+    check_orders(y=y, predictions=given, sample_weight=sample_weight)
     truth = np.asarray(y)
     weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    held = given._held_out if isinstance(given, Assessment) else None
+    held = given.held_out if isinstance(given, Assessment) else None
     if isinstance(given, Assessment) and (held is None or getattr(held, response) is None):
         raise RiskminError(
             f"This assessment has no {response}: assess one model on rows in memory, with a metric such as "
@@ -57,9 +59,12 @@ def tested(y: Any, given: Any, sample_weight: Any, response: str) -> Tested:
         raise RiskminError(f"y has {len(truth):,} rows: give one prediction, and weight if any, for each.")
     classes = np.unique(truth[weights > 0])
     if held is None:
-        rows, splits = np.arange(len(truth)), np.zeros(len(truth), int)
+        rows = np.arange(len(truth))
+        splits = np.zeros(len(truth), int)
     else:
-        rows, splits, classes = held.rows, held.splits, classes if held.classes is None else held.classes
+        rows = held.rows
+        splits = held.splits
+        classes = classes if held.classes is None else held.classes
         values = classes[values] if response == "labels" and held.classes is not None else values
         values = relative_scores(values) if response == "scores" and held.classes is not None else values
         if response == "labels":  # Each row counts once, however often it was tested.
@@ -67,7 +72,7 @@ def tested(y: Any, given: Any, sample_weight: Any, response: str) -> Tested:
     kept = (values == values).reshape(len(values), -1).all(axis=1) & (weights[rows] > 0)
     if not kept.any():
         raise RiskminError("No row has a prediction to draw.")
-    return Tested(truth[rows][kept], values[kept], weights[rows][kept], splits[kept], classes)
+    return PlottedRows(truth[rows][kept], values[kept], weights[rows][kept], splits[kept], classes)
 
 
 def sweep(marked: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
@@ -77,9 +82,10 @@ def sweep(marked: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
     return hits, alarms
 
 
-def gains(rows: Tested, place: int, shares: Array) -> Array:
+def gains(rows: PlottedRows, place: int, shares: Array) -> Array:
     """Return how much of a class lies in each top share of the rows, ranked within their splits."""
-    marked, scores = rows.truth == rows.classes[place], rows.ranking(place)
+    marked = rows.truth == rows.classes[place]
+    scores = rows.ranking(place)
     if not marked.any():
         raise RiskminError(f"No scored row is of the class {rows.classes.tolist()[place]!r}.")
     sweeps = [sweep(marked[own], scores[own], rows.weights[own]) for own in rows.sets(marked)]

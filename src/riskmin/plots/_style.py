@@ -13,10 +13,12 @@ from riskmin.errors import RiskminError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195", "#8C6D31")
-INK, GREY, FAINT = "#222222", "#777777", "#C8C8C8"
+INK = "#222222"
+GREY = "#777777"
+FAINT = "#C8C8C8"
 # Matplotlib would read a column named $x_1$ as a formula, and fail on one named $\frac$.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def color(index: int) -> str:
@@ -87,7 +89,8 @@ def log_scale(ax: Axes, which: str) -> None:
 
 def band(ax: Axes, x: Any, middle: Any, spread: Any, shade: str, label: str, style: str = "o-") -> None:
     """Draw a line with a band of `spread` on either side."""
-    middle, spread = np.asarray(middle, dtype=float), np.asarray(spread, dtype=float)
+    middle = np.asarray(middle, dtype=float)
+    spread = np.asarray(spread, dtype=float)
     ax.plot(x, middle, style, color=shade, label=label, markersize=3.5)
     ax.fill_between(x, middle - spread, middle + spread, color=shade, alpha=0.18, linewidth=0)
 

@@ -12,13 +12,16 @@ from matplotlib.ticker import PercentFormatter
 from scipy import special
 
 from riskmin._types import Array
-from riskmin.decisions.costs import read_costs
+from riskmin.data.alignment import check_orders
 from riskmin.errors import RiskminError
+from riskmin.model.costs import read_costs
 from riskmin.plots import _style
-from riskmin.plots._held_out import Tested, gains, sweep, tested
+from riskmin.plots._held_out import PlottedRows, gains, sweep, tested
 from riskmin.plots._style import COLORS, GREY
 
-_MOST_BINS, _ROWS_A_BIN, _MOST_RANGES = 10, 25, 80
+_MOST_BINS = 10
+_ROWS_A_BIN = 25
+_MOST_RANGES = 80
 
 
 def calibration(
@@ -45,18 +48,21 @@ def calibration(
     """
     rows = _with_probabilities(y, probabilities, sample_weight)
     if positive is None and len(rows.classes) > 2:
-        places, name = rows.given.argmax(axis=1), "the likeliest class"
+        places = rows.given.argmax(axis=1)
+        name = "the likeliest class"
     else:
         places = np.full(len(rows.truth), place := rows.place_of(positive))
         name = _style.short(rows.classes[place])
-    said, happened = rows.given[np.arange(len(places)), places], rows.truth == rows.classes[places]
+    said = rows.given[np.arange(len(places)), places]
+    happened = rows.truth == rows.classes[places]
     scale = min(len(said), np.size(y)) / rows.weights.sum()  # The intervals count rows, not weights.
     count = int(np.clip(scale * rows.weights.sum() // _ROWS_A_BIN, 1, _MOST_BINS))
     bins = np.searchsorted(np.quantile(said, np.linspace(0, 1, count + 1)[1:-1]), said)
     sums = np.array([np.bincount(bins, scale * rows.weights * each) for each in (1, said, happened)])
     sizes, expected, seen = sums[:, sums[0] > 0]
     ends = special.betaincinv(seen + 0.5, np.maximum(sizes - seen, 0) + 0.5, [[0.025], [0.975]])  # Jeffreys'.
-    ax, top = _style.one_axes(ax), min(1, 1.08 * max(ends.max(), (expected / sizes).max()))
+    ax = _style.one_axes(ax)
+    top = min(1, 1.08 * max(ends.max(), (expected / sizes).max()))
     ax.plot([0, top], [0, top], ":", color=GREY, linewidth=1)
     ax.vlines(expected / sizes, *ends, color=COLORS[0], alpha=0.45)
     ax.plot(expected / sizes, seen / sizes, "o-", color=COLORS[0], markersize=4)
@@ -77,7 +83,8 @@ def lift(
     >>> plots.lift([0] * 8 + [1, 1], range(10)).get_legend().texts[0].get_text()
     'the top 10% hold 50%: a lift of 5.0'
     """
-    rows, shares = tested(y, scores, sample_weight, "scores"), np.linspace(0, 1, 201)
+    rows = tested(y, scores, sample_weight, "scores")
+    shares = np.linspace(0, 1, 201)
     found = gains(rows, place := rows.place_of(positive), shares)
     ax = _style.one_axes(ax)
     ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
@@ -121,14 +128,17 @@ def cost_curve(
         )
     prices = read_costs(costs, rows.classes)
     place = int(prices[1] >= prices[0])
-    said, chosen = rows.given[:, place], prices[1 - place] / prices.sum()
+    said = rows.given[:, place]
+    chosen = prices[1 - place] / prices.sum()
     hits, alarms = sweep(rows.truth == rows.classes[place], said, rows.weights / rows.weights.sum())
-    totals, levels = (hits[-1] - hits) * prices[place] + alarms * prices[1 - place], np.unique(-said)
+    totals = (hits[-1] - hits) * prices[place] + alarms * prices[1 - place]
+    levels = np.unique(-said)
 
     def cost(cutoffs: Any) -> Array:
         return np.asarray(totals[np.searchsorted(levels, -cutoffs)])
 
-    cutoffs, ax = np.linspace(0, min(1, max(3 * chosen, np.quantile(said, 0.99))), 201), _style.one_axes(ax)
+    cutoffs = np.linspace(0, min(1, max(3 * chosen, np.quantile(said, 0.99))), 201)
+    ax = _style.one_axes(ax)
     ax.plot(cutoffs, cost(cutoffs), color=COLORS[0])
     ax.plot(
         chosen,
@@ -155,12 +165,15 @@ def ranges(y: Any, predicted: Any, intervals: Any, *, ax: Axes | None = None) ->
     >>> from riskmin import plots
     >>> ax = plots.ranges([1.0, 3.5], [1.2, 2.0], [[0.5, 2.0], [1.0, 3.0]])
     """
+    check_orders(y=y, predicted=predicted, intervals=intervals)
     if np.shape(intervals) != (len(y), 2) or np.shape(predicted) != (len(y),):
         raise RiskminError(f"y has {len(y):,} rows: give one prediction and one (low, high) pair for each.")
     rows = tested(y, np.column_stack([predicted, intervals]), None, "scores")
     shown = _style.some_rows(len(rows.truth), _MOST_RANGES)
-    truth, (middle, low, high) = rows.truth[shown].astype(float), rows.given[shown].T
-    ax, inside = _style.one_axes(ax), (low <= truth) & (truth <= high)
+    truth = rows.truth[shown].astype(float)
+    (middle, low, high) = rows.given[shown].T
+    ax = _style.one_axes(ax)
+    inside = (low <= truth) & (truth <= high)
     ax.vlines(middle, low, high, color=COLORS[5], alpha=0.6, label="range")
     ax.plot(*[[middle.min(), middle.max()]] * 2, ":", color=GREY, linewidth=1)
     for some, shade, label in ((inside, COLORS[0], "inside"), (~inside, COLORS[1], "outside")):
@@ -168,7 +181,7 @@ def ranges(y: Any, predicted: Any, intervals: Any, *, ax: Axes | None = None) ->
     return _style.finish(ax, "prediction", "true value", loc="upper left")
 
 
-def _with_probabilities(y: Any, probabilities: Any, sample_weight: Any) -> Tested:
+def _with_probabilities(y: Any, probabilities: Any, sample_weight: Any) -> PlottedRows:
     rows = tested(y, probabilities, sample_weight, "probabilities")
     given = np.column_stack([1 - rows.given, rows.given]) if rows.given.ndim == 1 else rows.given
     if given.shape[1] != len(rows.classes) or given.min() < 0 or given.max() > 1:

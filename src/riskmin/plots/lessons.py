@@ -10,6 +10,7 @@ from riskmin import theory
 from riskmin._names import check_count
 from riskmin._types import Array
 from riskmin.errors import RiskminError
+from riskmin.losses.links import LOG
 from riskmin.plots import _style
 from riskmin.plots._style import COLORS, FAINT, GREY, INK
 from riskmin.theory import simulation
@@ -40,13 +41,20 @@ def losses(
     chosen = [resolve_loss(name) for name in (names if isinstance(names, list | tuple) else [names])]
     if len({loss.task for loss in chosen}) != 1:
         raise RiskminError("Give one or more losses, either all for classes or all for numbers.")
-    ax, x = _style.one_axes(ax), np.linspace(-3, 3, 601)
-    y, f, xlabel = x, np.zeros_like(x), "residual y − f"
+    ax = _style.one_axes(ax)
+    x = np.linspace(-3, 3, 601)
+    y = x
+    f = np.zeros_like(x)
+    xlabel = "residual y − f"
     if chosen[0].task == "classification":
-        y, f, xlabel = np.ones_like(x), x, "margin y·f"
+        y = np.ones_like(x)
+        f = x
+        xlabel = "margin y·f"
         ax.plot([-3, 0, 0, 3], [1, 1, 0, 0], color=INK, linewidth=1, label="0-1")
-    elif any(loss.name == "poisson" for loss in chosen):
-        y, f, xlabel = np.ones_like(x), x, "score f, where y = 1"
+    elif any(loss.link is LOG for loss in chosen):
+        y = np.ones_like(x)
+        f = x
+        xlabel = "score f, where y = 1"
     for index, loss in enumerate(chosen):
         ax.plot(x, loss.value(y, f), color=_style.color(index), label=_style.short(describe(loss), 40))
     ax.set(xlim=(-3, 3), ylim=(-0.1, min(4, ax.get_ylim()[1])))
@@ -68,7 +76,8 @@ def shattering(cls: theory.HypothesisClass, points: Any, *, axes: Any = None) ->
     if not 0 < len(array) <= _MOST_POINTS or array.shape[1] > 2:
         raise RiskminError(f"The grid shows 1 to {_MOST_POINTS} points of one or two coordinates each.")
     flat = array.shape[1] == 1
-    count, places = 2 ** len(array), array.astype(float)
+    count = 2 ** len(array)
+    places = array.astype(float)
     panels = _style.many_axes(axes, count, min(count, 4 if count <= 16 else 8), (1.5, 0.7 if flat else 1.5))
     sides = [_side(column, 400 if flat else 61) for column in places.T]
     for ax, labeling in zip(panels, labelings(len(array)), strict=True):
@@ -128,18 +137,22 @@ def bound_and_gap(
         raise RiskminError("The VC bound is for 0-1 loss: use a distribution of two classes.")
     if dimension is None and not isinstance(learner, theory.HypothesisClass):
         raise RiskminError("Give dimension, the VC dimension of the learner's class.")
-    d, rng = as_dimension(learner if dimension is None else dimension), simulation.generator(random_state)
+    d = as_dimension(learner if dimension is None else dimension)
+    rng = simulation.generator(random_state)
     sizes, gaps = sorted(sizes), np.empty((2, len(sizes), check_count("repeats", repeats, 2)))
     vacuous = np.zeros(gaps.shape[1:], dtype=bool)
     for index, repeat in np.ndindex(vacuous.shape):
         n = sizes[index]
         # Far more test rows than training rows, or their own noise would pass for the gap.
-        train, test = distribution.sample(n, rng), distribution.sample(max(10 * n, simulation.TEST_ROWS), rng)
+        train = distribution.sample(n, rng)
+        test = distribution.sample(max(10 * n, simulation.TEST_ROWS), rng)
         model = simulation.fresh_fit(learner, *train, rng)
         seen, unseen = (simulation.losses(model, distribution, *rows).mean() for rows in (train, test))
         bound = theory.vc_bound(seen, n, d, delta)
         gaps[:, index, repeat], vacuous[index, repeat] = (bound - seen, abs(unseen - seen)), bound.vacuous
-    ax, allowed, empty = _style.one_axes(ax), gaps[0].mean(axis=1), vacuous.mean(axis=1) > 0.5
+    ax = _style.one_axes(ax)
+    allowed = gaps[0].mean(axis=1)
+    empty = vacuous.mean(axis=1) > 0.5
     ax.plot(sizes, allowed, "o-", color=COLORS[1], markersize=3.5, label="allowed by the VC bound")
     if empty.any():
         ax.plot(np.array(sizes)[empty], allowed[empty], "x", color=INK, markersize=9, label="vacuous")
@@ -166,7 +179,8 @@ def bias_variance(
         raise RiskminError(
             "Give a dict from each setting, such as alpha, to its theory.bias_variance result."
         )
-    ax, x = _style.one_axes(ax), sorted(results)
+    ax = _style.one_axes(ax)
+    x = sorted(results)
     for name, text, shade, style in [
         ("risk", "risk", INK, "o-"),
         ("bias_squared", "bias²", COLORS[0], "o-"),

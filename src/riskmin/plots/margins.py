@@ -12,14 +12,18 @@ from matplotlib.lines import Line2D
 from scipy import sparse
 
 from riskmin._types import Array
-from riskmin.assessment.models import layers
+from riskmin.data.alignment import check_orders
 from riskmin.errors import RiskminError
+from riskmin.estimators.unwrapping import as_model, layers
+from riskmin.model.class_heads import ClassHead
 from riskmin.plots import _style
 from riskmin.plots._style import COLORS, GREY, INK
 
 _MARKERS = "os^vDP*X"
 _LEGEND = {"fontsize": "x-small", "loc": "upper center", "ncols": 3, "columnspacing": 1, "handletextpad": 0.4}
-_MOST_DOTS, _GRID, _TOUCHING = 1000, 151, 1e-3
+_MOST_DOTS = 1000
+_GRID = 151
+_TOUCHING = 1e-3
 
 
 def boundary(
@@ -45,14 +49,18 @@ def boundary(
     >>> X, y = rm.theory.TwoGaussians(distance=3).sample(40)
     >>> ax = rm.plots.boundary(rm.SVC(kernel="linear").fit(X, y), X, y)
     """
+    check_orders(X=X, y=y)
     points, like_X, own_names = _two_columns(X)
-    learner, truth = layers(model)[-1], np.ravel(y)
+    learner = layers(model)[-1]
+    truth = np.ravel(y)
     if not hasattr(learner, "classes_") or len(truth) != len(points):
         raise RiskminError("This plot needs a fitted classifier, and one label in y for each row of X.")
-    classes, ax = np.asarray(learner.classes_), _style.one_axes(ax)
+    classes = np.asarray(learner.classes_)
+    ax = _style.one_axes(ax)
     spans = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
     # The top is left free for the legend.
-    low, high = points.min(axis=0) - 0.07 * spans, points.max(axis=0) + [0.07, 0.25] * spans
+    low = points.min(axis=0) - 0.07 * spans
+    high = points.max(axis=0) + [0.07, 0.25] * spans
     extra = ((high - low).max() - (high - low)) / 2 * _alike(spans)
     sides = np.linspace(low - extra, high + extra, _GRID).T
     grid = like_X(np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2))
@@ -64,7 +72,8 @@ def boundary(
         ax.contourf(*sides, scores, [-1e300, 0, 1e300], colors=COLORS[:2], alpha=0.08)
         _level(ax, sides, scores, 0, colors=INK, linewidths=1.6)
         is_svm = getattr(learner, "slack_", None) is not None or hasattr(learner, "support_")
-        if is_svm and getattr(learner, "_calibration", None) is None:  # Calibration moves the margins off ±1.
+        head = as_model(model).head
+        if is_svm and isinstance(head, ClassHead) and not head.deciding:  # That moves the margins off ±1.
             for level in (-1, 1):
                 _level(ax, sides, scores, level, colors=GREY, linewidths=1, linestyles="dashed")
             keys["margin"] = Line2D([], [], color=GREY, linewidth=1, linestyle="dashed")
@@ -137,7 +146,8 @@ def _support(learner: Any, count: int, shown: Array) -> Array:
 def _slack(score: Callable[[Array], Array], points: Array, signs: Array, spans: Array) -> Array:
     """Return a segment from each row with slack to its margin, found by Newton's method on sign·score = 1."""
     short = signs * score(points) < 1 - _TOUCHING
-    starts, signs = points[short], signs[short]
+    starts = points[short]
+    signs = signs[short]
     if not len(starts):
         return starts
     units = np.full(2, spans.max()) if _alike(spans) else spans

@@ -12,15 +12,17 @@ from matplotlib.axes import Axes
 from riskmin._types import Array
 from riskmin.errors import RiskminError
 from riskmin.plots import _style
-from riskmin.plots._held_out import Tested, sweep, tested
+from riskmin.plots._held_out import PlottedRows, sweep, tested
 from riskmin.plots._style import COLORS, GREY, INK, LITERAL
 
-_MOST_DOTS, _ROC_POINTS = 1500, 401
+_MOST_DOTS = 1500
+_ROC_POINTS = 401
 
 
-def _roc_curve(rows: Tested, place: int) -> tuple[Array, Array, float]:
+def _roc_curve(rows: PlottedRows, place: int) -> tuple[Array, Array, float]:
     """Return the false and true positive rates, and the area. A split counts by its pairs of rows."""
-    marked, scores = rows.truth == rows.classes[place], rows.ranking(place)
+    marked = rows.truth == rows.classes[place]
+    scores = rows.ranking(place)
     sweeps = [sweep(marked[own], scores[own], rows.weights[own]) for own in rows.sets(marked)]
     pairs = sum(hits[-1] * alarms[-1] for hits, alarms in sweeps)
     area = sum(np.trapezoid(hits, alarms) for hits, alarms in sweeps) / pairs
@@ -56,7 +58,8 @@ def roc(
     for name, given in scores.items() if isinstance(scores, Mapping) else [(None, scores)]:
         rows = tested(y, given, sample_weight, "scores")
         rows = rows._replace(given=rows.given[:, 0]) if rows.given.shape[1:] == (1,) else rows
-        labels, single = rows.classes.tolist(), len(rows.classes) == 2 or positive is not None
+        labels = rows.classes.tolist()
+        single = len(rows.classes) == 2 or positive is not None
         for place in [rows.place_of(positive)] if single else range(len(labels)):
             if 0 < np.sum(rows.truth == labels[place]) < len(rows.truth):
                 words = [labels[place]] if name is None else [name] if single else [name, labels[place]]
@@ -65,7 +68,8 @@ def roc(
         raise RiskminError("A ROC curve needs scored rows of at least two classes.")
     ax = _style.one_axes(ax)
     ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
-    lines, labels = [], []
+    lines = []
+    labels = []
     # The legend has room for as many curves as there are colours, so it names the worst.
     for index, (words, false, true, area) in enumerate(sorted(curves, key=lambda curve: curve[-1])):
         if index < len(COLORS):
@@ -97,7 +101,8 @@ def confusion(y: Any, predicted: Any, *, sample_weight: Any = None, ax: Axes | N
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     size = float(np.clip(75 / len(classes), 6, 11))
     for row, column in np.ndindex(counts.shape if len(classes) <= 12 else (0, 0)):
-        count, shade = counts[row, column], "white" if shares[row, column] > 0.55 else INK
+        count = counts[row, column]
+        shade = "white" if shares[row, column] > 0.55 else INK
         text = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
         ax.text(column, row, text, ha="center", va="center", color=shade, fontsize=size)
     ticks = range(0, len(classes), -(-len(classes) // 30))
@@ -125,7 +130,8 @@ def residuals(y: Any, predicted: Any, *, ax: Axes | None = None) -> Axes:
     if truth.size != len(truth) or given.size != len(given):
         raise RiskminError("Residuals are drawn for one output: pass one column of y and of the predictions.")
     given = given.ravel().astype(float)
-    missed, shown = truth.ravel() - given, _style.some_rows(len(given), _MOST_DOTS)
+    missed = truth.ravel() - given
+    shown = _style.some_rows(len(given), _MOST_DOTS)
     ax = _style.one_axes(ax)
     ax.axhline(0, color=GREY, linewidth=1)
     ax.plot(given[shown], missed[shown], "o", color=COLORS[0], alpha=0.4, markersize=3.5, markeredgewidth=0)

@@ -13,6 +13,8 @@ from riskmin.plots import _style
 from riskmin.plots._style import COLORS, GREY, LITERAL
 
 _MOST_BARS = 12
+_MOST_CATEGORIES = 40
+_SMALL_TYPE = 8  # Points, for a long list of names.
 
 
 def importance(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
@@ -28,13 +30,14 @@ def importance(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
     ax = _style.one_axes(ax)
     ax.barh(range(len(order)), explanation.importance[order], color=COLORS[0], height=0.7)
     _name_rows(ax, [explanation.columns[place] for place in order])
-    return _style.finish(ax, f"mean change in the {explanation._view.score_words}", "")
+    left_out = _some_of(len(order), len(explanation.columns), "largest of {} columns")
+    return _style.finish(ax, f"mean change in the {explanation.scale}", left_out)
 
 
 def effect(
     explanation: Explanation, column: str | int, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw how one column moves the score: a curve for numbers and dates, or the commonest categories.
+    """Draw how one column moves the score: a curve for numbers and dates, or up to 40 categories.
 
     `positive` is the class whose score is drawn. By default it is the second of two, and among more, all.
 
@@ -46,19 +49,21 @@ def effect(
     """
     values, effects = explanation.effect(column)
     curves = _curves(explanation, effects, positive)
-    name, ax = explanation.columns[explanation._place(column)], _style.one_axes(ax)
-    words = f"change in the {explanation._view.score_words}"
+    name = explanation.columns[explanation._place(column)]
+    ax = _style.one_axes(ax)
+    words = f"change in the {explanation.scale}"
     if len(curves) == 1 and (only := next(iter(curves))) is not None:
         words += f" of {_style.short(only, 12)}"
     labels = [_style.short(label, 18) if len(curves) > 1 else None for label in curves]
     if values.dtype.kind not in "fM":
-        order = np.argsort(-next(iter(curves.values()))[:_MOST_BARS], kind="stable")
+        order = np.argsort(-next(iter(curves.values()))[:_MOST_CATEGORIES], kind="stable")
         ax.axvline(0, color=GREY, linewidth=1)
         for index, (label, curve) in enumerate(zip(labels, curves.values(), strict=True)):
             ax.plot(curve[order], range(len(order)), "o", color=COLORS[index], label=label)
         _name_rows(ax, ["(missing)" if value is None else value for value in values[order]])
         ax.grid(axis="y", color=_style.FAINT, linewidth=0.5)
-        return _style.finish(ax, words, "")
+        left_out = _some_of(len(order), explanation._category_count(column), "commonest of {} categories")
+        return _style.finish(ax, words, left_out)
     known = ~np.isnan(values)
     ax.axhline(0, color=GREY, linewidth=1)
     for index, (label, curve) in enumerate(zip(labels, curves.values(), strict=True)):
@@ -68,14 +73,16 @@ def effect(
                 gap, linestyle="--", linewidth=1, color=COLORS[index], label=None if index else "if missing"
             )
     if values.dtype.kind == "M":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))  # type: ignore[no-untyped-call]
+        # With a higher least count, some spans have no step that gives few enough ticks.
+        locator = AutoDateLocator(minticks=2, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     return _style.finish(ax, name, words)
 
 
 def _curves(explanation: Explanation, effects: Array, positive: Any) -> dict[Any, Array]:
     """Return the curves to draw by their class or output, which for a single number is None."""
-    classes = explanation._view.classes
+    classes = explanation.classes
     labels = [] if classes is None else classes.tolist()
     if positive is not None and positive not in labels:
         raise RiskminError(f"positive must name one of the model's classes, {labels[:20]}, not {positive!r}.")
@@ -90,7 +97,14 @@ def _curves(explanation: Explanation, effects: Array, positive: Any) -> dict[Any
     return {names[k]: effects[:, k] for k in (strongest if positive is None else [labels.index(positive)])}
 
 
+def _some_of(shown: int, total: int, words: str) -> str:
+    return "" if shown == total else f"the {shown} " + words.format(f"{total:,}")
+
+
 def _name_rows(ax: Axes, names: list[Any]) -> None:
     ax.set_yticks(range(len(names)), [_style.short(name, 22) for name in names], **LITERAL)
+    if len(names) > _MOST_BARS:
+        points = 72 * ax.bbox.height / ax.figure.dpi
+        ax.tick_params(axis="y", labelsize=min(_SMALL_TYPE, points / len(names)))
     ax.set_ylim(max(len(names), 3) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)

@@ -1,6 +1,7 @@
 """The proof of optimality. Solvers do not grade themselves.
 
-`certify` takes the data and the candidate's coefficients, and works in float64. For any dual point u,
+`certify` takes the data and the candidate's coefficients, and works in float64 on every row that can add to
+the objective (see `Problem.true_scores`). For any dual point u,
 
     primal − dual = Σ sᵢ·[loss(fᵢ) + loss*(uᵢ) − uᵢfᵢ] + [penalty(θ) + penalty*(z) − z·θ],   z = −Xᵀ(s·u).
 
@@ -18,7 +19,7 @@ from riskmin.hypotheses.design import Design
 from riskmin.hypotheses.rank import independent_columns
 from riskmin.losses.risk import DualPoint
 from riskmin.penalties.firth import Jeffreys, firth_terms
-from riskmin.problem.dual_point import balance
+from riskmin.problem.dual_point import align, balance
 from riskmin.problem.problem import FLOOR, Fit, Problem
 
 _LOST = 1e-9  # A dual below this share of the primal may be nothing but the rounding of their difference.
@@ -40,7 +41,8 @@ class Certificate:
         (primal − dual) over the larger of the primal and 1e-10 of the intercept-only objective.
     status : str
         "optimal" if the gap is within `tol`; "stationary" if there is no bound but the gradient test
-        passed; "stopped" if a limit was hit first.
+        passed; "unproven" if the method has neither a bound nor such a test; "stopped" if a limit was hit
+        first.
     assumes : str
         What the bound takes for granted, if anything.
     """
@@ -50,6 +52,11 @@ class Certificate:
     relative_gap: float
     status: str
     assumes: str = ""
+
+    @classmethod
+    def unproven(cls, primal: float, why: str = "") -> "Certificate":
+        """Return the certificate of a fit, such as a greedy one, of which only the objective is known."""
+        return cls(primal, math.nan, math.nan, "unproven", why)
 
 
 def graded(
@@ -82,13 +89,14 @@ def uncertified(problem: Problem, fit: Fit) -> Certificate:
 
 def worst(certificates: Sequence[Certificate]) -> Certificate:
     """Return the least convincing of several subproblems' certificates."""
-    order = ("optimal", "stationary", "stopped")
+    order = ("optimal", "stationary", "unproven", "stopped")
     return max(certificates, key=lambda each: (order.index(each.status), each.relative_gap))
 
 
 def _kernel_slack(problem: Problem, theta: Array, weighted: Array, scale: float, tolerance: float) -> float:
     """Return the last bracket for a kernel's norm, given the weighted slopes."""
-    roots, mismatch = np.sqrt(np.abs(problem.gram.diagonal)), theta[1:] + weighted / problem.alpha
+    roots = np.sqrt(np.abs(problem.gram.diagonal))
+    mismatch = theta[1:] + weighted / problem.alpha
     slack = problem.alpha * np.sum((roots @ np.abs(mismatch)) ** 2) / 2
     if slack > 1e-3 * min(tolerance, 1e-12) * scale:  # That bound needed no product, but is not negligible.
         slack = problem.alpha * abs(np.vdot(mismatch, problem.gram.product(mismatch))) / 2
@@ -101,7 +109,8 @@ def _kernel_noise(problem: Problem, theta: Array, scores: Array, point: DualPoin
     The slopes give the first-order part. A second difference adds the kinks and bends within reach, which
     are all that there is where a margin is nearly hard.
     """
-    roots, risk = np.sqrt(np.abs(problem.gram.diagonal)), problem.risk
+    roots = np.sqrt(np.abs(problem.gram.diagonal))
+    risk = problem.risk
     errors = NOISE * np.linalg.norm(theta[1:].T * roots) * roots
     shifts = errors.reshape(-1, *[1] * (scores.ndim - 1))
     bends = risk.value(scores + shifts) + risk.value(scores - shifts) - 2 * point.at.value
@@ -110,7 +119,8 @@ def _kernel_noise(problem: Problem, theta: Array, scores: Array, point: DualPoin
 
 def _design_gap(problem: Problem, theta: Array, point: DualPoint) -> float:
     """Balance the point, again for as long as that frees entries from their bounds, and add up the gap."""
-    penalty, free = problem.penalty, problem.penalty.free
+    penalty = problem.penalty
+    free = problem.penalty.free
     while balance(problem, point, free):
         correlation = -problem.design.transposed(problem.risk.weighted(point.slopes)).ravel()
         if not np.any((loose := penalty.loose(theta, correlation)) & ~free):
@@ -131,16 +141,22 @@ def _certify_firth(problem: Problem, scores: Array, tolerance: float) -> Certifi
 
 def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     """Grade the coefficients of `fit`. Its dual, if any, is only a guess to start from."""
-    theta, space, risk = fit.coefficients, problem.space, problem.risk
-    scores = space.multiply(theta)
+    theta = fit.coefficients
+    space = problem.space
+    risk = problem.risk
+    scores, errors = problem.true_scores(fit)
     if isinstance(problem.regularizer, Jeffreys):
         return _certify_firth(problem, scores, tolerance)
     point = risk.dual_point(scores, fit.dual)
     if isinstance(space, Design):
-        penalty, convex, assumes, noise = problem.penalty.value(theta.ravel()), True, "", 0.0
+        penalty = problem.penalty.value(theta.ravel())
+        convex = True
+        assumes = ""
+        noise = 0.0
     else:
         penalty = problem.alpha * float(np.vdot(theta[1:], scores - theta[0])) / 2
-        convex, assumes = space.semidefinite, space.assumes
+        convex = space.semidefinite
+        assumes = space.assumes
         penalty = abs(penalty) if convex else penalty  # Only rounding makes it negative.
         noise = _kernel_noise(problem, theta, scores, point) if convex else 0.0
     primal = point.at.value + penalty
@@ -157,7 +173,14 @@ def certify(problem: Problem, fit: Fit, tolerance: float) -> Certificate:
     gap = math.inf
     if isinstance(space, Design):
         gap = _design_gap(problem, theta.ravel(), point)
+        if tolerance * scale < gap and math.isfinite(primal):  # Any dual point gives a bound, so try another.
+            other = risk.dual_point(scores, fit.dual)
+            if align(problem, other, theta.ravel()):
+                gap = min(gap, _design_gap(problem, theta.ravel(), other))
     elif balance(problem, point, np.ones(risk.outputs, bool)):
-        slack = _kernel_slack(problem, theta, risk.weighted(point.slopes), scale, tolerance)
+        weighted = risk.weighted(point.slopes)
+        slack = _kernel_slack(problem, theta, weighted, scale, tolerance)
+        if np.any(errors):  # Balancing may have given a slope to a row whose score is not exact.
+            slack += float(np.abs(weighted) @ errors)
         gap = slack + point.slack(1.0) + 2 * noise  # Both bounds give way by that much.
     return graded(primal + noise, gap, null_risk, tolerance, convex and point.proves, assumes)

@@ -7,7 +7,8 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.hypotheses.design import DenseDesign, Design
-from riskmin.hypotheses.rank import pseudo_solve
+from riskmin.hypotheses.rank import pseudo_solve, span, triangle
+from riskmin.losses.curvature import Curvature
 from riskmin.losses.risk import DualPoint
 from riskmin.problem.problem import ROUNDING, TINY, Problem
 
@@ -15,6 +16,8 @@ BALANCED = 1e-11  # The imbalance that the rounding of a move may leave.
 _COLLINEAR = 1e-7  # The most that is put down to columns which are collinear but for their own rounding.
 _MOST_FREE = 4000  # Beyond this many free entries, a point counts only if it needs no move.
 _MOST_MOVES = 12
+_REFINEMENTS = 3  # Each multiplies what is left by the condition number times the rounding.
+LARGEST_QR = 2e9  # Rows times columns squared: a fraction of a second.
 
 
 def imbalance(correlation: Array, sizes: Array, square: float) -> float:
@@ -30,7 +33,8 @@ def _free_design(problem: Problem, columns: Array) -> Design:
 
 def balance(problem: Problem, point: DualPoint, free: Array) -> bool:
     """Move the point until it is orthogonal to the directions marked `free`. Return whether it got there."""
-    risk, u = problem.risk, point.slopes
+    risk = problem.risk
+    u = point.slopes
     alone = u.ndim == 1 and not free[1:].any()
     if alone and abs(risk.weights @ u) <= 10 * ROUNDING * risk.weights @ np.abs(u):
         return True  # A dual solver, or an exact step, has balanced the intercept.
@@ -38,7 +42,8 @@ def balance(problem: Problem, point: DualPoint, free: Array) -> bool:
     free[0] &= problem.space.intercept
     if not len(columns := np.flatnonzero(free.any(axis=1))):
         return True
-    design, entries = _free_design(problem, columns), np.flatnonzero(free[columns])
+    design = _free_design(problem, columns)
+    entries = np.flatnonzero(free[columns])
     sizes = design.moments(risk.weights)[1]
     sizes = sizes * risk.weights.sum()
     noise = np.max(design.rounding / np.sqrt(np.where(sizes > 0, sizes, np.inf)))
@@ -56,8 +61,35 @@ def balance(problem: Problem, point: DualPoint, free: Array) -> bool:
         push = None
         if risk.box is not None and error > previous / 2:  # The rows inside the box could not do it alone.
             push = design.multiply(pseudo_solve(design.gram(risk.weights), excess))
-        room, previous = point.room(push), error
+        room = point.room(push)
+        previous = error
         shift = np.zeros(excess.shape)
         shift.flat[entries] = pseudo_solve(room.hessian(design, entries), excess.ravel()[entries])
         point.move(room, design.multiply(shift))
     return False
+
+
+def align(problem: Problem, point: DualPoint, theta: Array) -> bool:
+    """Move the point until its correlations are the penalty's slopes, in the entries that are on no kink.
+
+    Under a weak penalty those slopes are so small that the rounding of the scores upsets them. This is a
+    Newton step on the dual point, by QR where the curvature allows. Return whether it was affordable.
+    """
+    risk = problem.risk
+    entries = problem.penalty.moving(theta)
+    if not 0 < len(risk.weights) * len(entries) ** 2 <= LARGEST_QR:
+        return False
+    design = problem.design
+    room = point.room()
+    if type(room) is Curvature and risk.outputs == 1:
+        values, vectors, _, norms = span(triangle(design.select(entries), room.weights * room.values))
+    else:
+        values, vectors, _, norms = span(room.hessian(design, entries), squared=True)
+    slopes = problem.penalty.gradient(theta)[entries]
+    for _ in range(_REFINEMENTS):
+        gradient = design.transposed(risk.weighted(point.slopes))
+        excess = gradient.ravel()[entries] + slopes
+        shift = np.zeros(gradient.shape)
+        shift.flat[entries] = (vectors @ (excess / norms) / values**2) @ vectors / norms
+        point.move(room, design.multiply(shift))
+    return True

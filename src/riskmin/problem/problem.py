@@ -14,6 +14,7 @@ from riskmin._threads import abandoned_at, checkpoint
 from riskmin._types import Array
 from riskmin.hypotheses.design import Design
 from riskmin.hypotheses.gram import Gram
+from riskmin.kernels.rows import HeldRows
 from riskmin.losses.box import BoxRisk
 from riskmin.losses.risk import Risk
 from riskmin.penalties.regularizer import Regularizer
@@ -22,10 +23,15 @@ TINY = 1e-300  # Keeps a divisor from 0 and changes no other.
 ROUNDING = 1e-15  # A relative change that is lost in the rounding of a sum.
 FLOOR = 1e-10  # An objective below this share of the intercept's alone is an exact fit.
 
-_GRACE_SECONDS, _GRACE_SHARE = 1.5, 0.25  # The time after a deadline in which to finish and to certify.
+# The time after a deadline in which to finish and to certify.
+_GRACE_SECONDS = 1.5
+_GRACE_SHARE = 0.25
 
 # Why a solver returned. Only the certificate says whether the fit is optimal.
-CONVERGED, STALLED, OUT_OF_TIME, OUT_OF_STEPS = "converged", "stalled", "time", "steps"
+CONVERGED = "converged"
+STALLED = "stalled"
+OUT_OF_TIME = "time"
+OUT_OF_STEPS = "steps"
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,26 @@ class Problem:
         """Return the objective of a model on a design, by the solver's own scores."""
         return self.risk.value(fit.scores) + self.penalty.value(fit.coefficients.ravel())
 
+    def true_scores(self, fit: "Fit") -> tuple[Array, Array | float]:
+        """Return the scores of the fit's coefficients, and how far each can be off beyond float64's rounding.
+
+        Most rows of a kernel machine have no coefficient, and lie where the loss is 0. If that holds within
+        the error of a float32 score, the row adds exactly 0 to the objective. Only such rows keep an error.
+        """
+        theta = fit.coefficients
+        space = self.space
+        box = self.risk.box
+        if box is None or not (isinstance(space, Gram) and isinstance(fit.memory, DualMemory)):
+            return space.multiply(theta), 0.0
+        product = space.estimate(theta[1:], fit.memory.held)
+        scores = product.values + theta[0]
+        doubtful = np.zeros(len(product.values), bool)
+        if product.errors.any():
+            for end in (scores - product.errors, scores + product.errors):  # A loss is convex.
+                doubtful |= box.evaluate(end).values != 0
+        product = space.refined(product, doubtful)
+        return product.values + theta[0], product.errors
+
     def slopes(self, fit: "Fit") -> Array:
         """Return the loss's slope in each row. At a kink only the solver knows it."""
         return self.risk.slopes(fit.scores) if fit.dual is None else fit.dual
@@ -94,7 +120,8 @@ class Problem:
         theta = self.regularizer.clip(fit.coefficients)
         if theta is fit.coefficients or np.array_equal(theta, fit.coefficients):
             return fit
-        scores, weights = self.design.multiply(theta), self.risk.weights
+        scores = self.design.multiply(theta)
+        weights = self.risk.weights
         shift = weights @ (fit.scores - scores) / weights.sum() * self.space.intercept
         theta[0] += shift
         return replace(fit, coefficients=theta, scores=scores + shift)
@@ -116,6 +143,13 @@ class Fit:
     memory: Any = None
     steps: int = 0
     reason: str = CONVERGED
+
+
+@dataclass(frozen=True)
+class DualMemory:
+    """What a dual solver leaves in `Fit.memory`: kernel rows, which the certificate may read too."""
+
+    held: HeldRows
 
 
 class Stop(NamedTuple):

@@ -10,7 +10,7 @@ from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
 from riskmin.hypotheses.gram import Gram
 from riskmin.kernels import RBF, Polynomial
-from riskmin.kernels.functions import FAR
+from riskmin.kernels.points import FAR
 from riskmin.kernels.products import as_dense
 from riskmin.losses.box import BoxRisk
 from riskmin.problem.certificate import NOISE, NOISY, Certificate, graded
@@ -43,10 +43,12 @@ def computed(gram: Gram, order: Array) -> Source:
     """Return the source that computes the kernel's rows, in this order, as they are wanted."""
     from riskmin._loops.stack_rows import GAUSSIAN, SPARE
 
-    kernel, points = gram.kernel, gram.points
+    kernel = gram.kernel
+    points = gram.points
     width = points.values.shape[1]
     padded = np.zeros((width + 1, len(order) + SPARE))
-    values, tags = padded[:width], padded[width]
+    values = padded[:width]
+    tags = padded[width]
     tags[: len(order)] = points.tags[order]
     for rows in slices(len(order), _TRANSPOSED_VALUES // width):
         values[:, rows] = as_dense(points.take(order[rows]).values).T
@@ -122,7 +124,8 @@ def certify_stack(
     """
     from riskmin._loops.stack_rows import grade_each
 
-    (beta, intercepts, _, source), sums = solution, np.empty((len(stack.spans), 5))
+    (beta, intercepts, _, source) = solution
+    sums = np.empty((len(stack.spans), 5))
     products = stack.in_groups(
         source, lambda group, stated: grade_each(*stated, beta, intercepts[group], sums[group])
     )
@@ -130,5 +133,6 @@ def certify_stack(
     exact = NOISE * stack.boxes[0, -1].max() * noises <= NOISY * primals
     gaps = np.where(exact & (imbalances <= _BALANCED * sizes), gaps, primals)
     last = (gaps / (primals + TINY)).argmax()
-    primal, gap = stack.alpha * float(primals[last]), stack.alpha * float(gaps[last])
+    primal = stack.alpha * float(primals[last])
+    gap = stack.alpha * float(gaps[last])
     return graded(primal, gap, 0.0, tolerance, True, assumes), products[-1] + intercepts[-1]

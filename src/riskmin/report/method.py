@@ -4,58 +4,63 @@ from typing import Any
 
 import numpy as np
 
-from riskmin._names import describe
+from riskmin.model import Model
+from riskmin.model.class_heads import ClassHead
+from riskmin.model.coefficients import coefficients_of
+from riskmin.model.overview import MEMBER_HEADER, member_rows
+from riskmin.report.figures import Grid
 
 _COEFFICIENTS_SHOWN = 15
 STATUS_WORDS = {
     "optimal": "A separate check proved that the fit is as close to the best possible as the gap says.",
     "stationary": "The gradient vanishes, but for this problem no bound proves that the fit is the best.",
+    "unproven": "Nothing proves that the fit is the best: its method has no bound and no test for that.",
     "stopped": "A limit ended the fit before it was proved to be the best. Treat the model with care.",
 }
 
 
-def settings(learner: Any) -> dict[str, str]:
-    found = {
-        "Loss": describe(learner.loss_),
-        "Hypothesis": describe(learner.hypothesis_),
-        "Penalty": describe(learner.penalty_),
-    }
-    if learner.penalty_ is not None and learner.alpha_:
-        found["Alpha"] = f"{learner.alpha_:.3g}"
-    if len(tried := getattr(learner, "cv_results_", {}).get("hypothesis", ())) > 1:
-        kinds = list(dict.fromkeys(name.split(":")[0] for name in tried))
-        choice = f"{len(tried):,} settings of {' and '.join(kinds)}, by cross-validation."
-        if len(kinds) > 1 and getattr(learner, "prefer_first", False):
-            choice += f" Another had to beat {kinds[0]} by more than one standard error."
-        if getattr(learner, "rule", None) == "1se":
-            choice += " Alpha is the largest within one standard error of the best."
-        found["Chosen from"] = choice
-    if hasattr(learner, "encoder_"):
-        kernels = len(learner.predictor_.kernels)
-        blend = (
-            f"A blend of a linear model and {kernels} learned kernels, the first of which is described here."
-        )
-        found = {"Automatic": blend if kernels else "A linear model did as well as the kernels."} | found
-    if getattr(learner, "_calibration", None) is not None:
-        found["Probabilities"] = "Calibrated on held-out scores. Coefficients are those of the raw score."
-    if (support := getattr(learner, "support_", None)) is not None:
-        found["Support vectors"] = f"{len(support):,}"
-    return found
-
-
-def coefficients(learner: Any, names: list[str] | None) -> dict[str, Any] | None:
-    """Return a linear model's largest standardized coefficients, under its features' `names` if given."""
-    if learner.hypothesis_.name != "linear":
+def members_table(model: Model) -> Grid | None:
+    if not model.is_automatic:
         return None
-    table = {"output": None} | learner.coef_table()
-    order = np.argsort(-np.abs(table["standardized"]), kind="stable")[:_COEFFICIENTS_SHOWN]
+    caption = (
+        "The score is the weighted sum of the members' scores. The weights were learned on rows that the "
+        "members had not seen, and need not add up to 1. A lower loss is better."
+    )
+    return Grid("Members", MEMBER_HEADER, member_rows(model), caption)
+
+
+def coverage(model: Model) -> tuple[str, str]:
+    """Say what the certificate covers, and what it does not."""
+    assert model.certificate is not None
+    always = "and how well the model predicts new data."
+    if model.certificate.status == "unproven":
+        return "Nothing.", f"The fit itself, {always}"
+    if not model.is_automatic:
+        return "The training objective, at these settings.", f"The choice of the settings, {always}"
+    kept = [member for member in model.members if member.weight]
+    proved = [each.name for each in kept if each.certificate and each.certificate.status != "unproven"]
+    unproved = "".join(f"the member “{each.name}”, " for each in kept if each.name not in proved)
+    return (
+        f"The training objective of each of these members, at its settings: {', '.join(proved)}.",
+        f"The choice of the settings, {unproved}the members' weights, {always}",
+    )
+
+
+def coefficients(model: Model) -> dict[str, Any] | None:
+    """Return a linear model's largest standardized coefficients."""
+    if (found := coefficients_of(model)) is None:
+        return None
     rows = [
-        {key: None if values is None else values[at] for key, values in table.items()}
-        | ({} if names is None else {"name": names[at % len(names)]})
-        for at in order
-        if table["coefficient"][at]
+        {
+            "name": found.names[row],
+            "output": found.outputs[column] or None,
+            "coefficient": found.values[row, column],
+            "standardized": found.standardized[row, column],
+        }
+        for row, column in found.largest(_COEFFICIENTS_SHOWN)
     ]
-    sizes = table["coefficient"]
-    classes = list(getattr(learner, "classes_", ()))
-    favoured = classes[1] if len(classes) == 2 else None
-    return {"rows": rows, "nonzero": np.count_nonzero(sizes), "total": len(sizes), "favoured": favoured}
+    favoured = None
+    if isinstance(model.head, ClassHead) and len(model.head.classes) == 2:
+        favoured = model.head.in_order(model.head.classes.tolist())[1]
+    total = found.values.size
+    return {"rows": rows, "nonzero": np.count_nonzero(found.values), "total": total, "favoured": favoured}

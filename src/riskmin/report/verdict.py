@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from riskmin.assessment.result import Assessment
-from riskmin.report.probes import Probes
+from riskmin.report.probes import ENOUGH_ROWS, Probes
 from riskmin.selection.metrics import kind_of
 
 # A difference must be this share of the error before it is worth a reader's while.
@@ -31,7 +31,7 @@ def figure(value: float, metric: str) -> str:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Verdict:
     """All that the verdict may use."""
 
     assessment: Assessment
@@ -72,24 +72,56 @@ class Evidence:
         estimate = self._risks()[1]
         return not self._has_gap() and self._risk(self.training) < (1 - 4 * _WORTHWHILE) * estimate
 
+    def constant(self, saving: tuple[float, float] | None) -> float:
+        """Return the best constant's score, on the tested rows alone if the saving on them is known."""
+        if saving is None or not math.isfinite(saving[0]):
+            return self.baseline
+        return self.assessment.estimate + sum(saving) / 2
+
     def useful(self, saving: tuple[float, float] | None) -> Finding:
         """`saving` is an interval for the gain over the constant on the same rows: the sharper test."""
-        question, (low, _, high) = "Is it better than a constant guess?", self._risks()
+        question = "Is it better than a constant guess?"
+        (low, _, high) = self._risks()
+        where = f"On new data {self.assessment.scope}".rstrip()
         both = (
-            f"On new data its {self.noun} is {self._say(self.assessment.estimate)}, "
-            f"against {self._say(self.baseline)} for the best constant"
+            f"{where} its {self.noun} is {self._say(self.assessment.estimate)}, "
+            f"against {self._say(self.constant(saving))} for the best constant"
         )
-        if saving is not None and saving[0] > 0:
-            reason = f"{both}. Row for row it saves {self._say(saving[0])} to {self._say(saving[1])}."
-            return Finding(question, "Yes", reason, "good")
+        worse = "No, it is worse"
+        if saving is not None:
+            least, most = map(self._say, sorted(map(abs, saving)))
+            if saving[0] > 0:
+                return Finding(question, "Yes", f"{both}. Row for row it saves {least} to {most}.", "good")
+            if saving[1] < 0:
+                reason = f"{both}. Row for row it loses {least} to {most}. Do not rely on it."
+                return Finding(question, worse, reason, "bad")
+            return Finding(question, "Not clearly", f"{both}. Row for row, chance can explain that.", "bad")
         if high < self._risk(self.baseline):
             return Finding(question, "Yes", f"{both}, and its whole interval is better than that.", "good")
         if low > self._risk(self.baseline):
-            return Finding(question, "No, it is worse", f"{both}. Do not rely on it.", "bad")
+            return Finding(question, worse, f"{both}. Do not rely on it.", "bad")
         return Finding(question, "Not clearly", f"{both}, which lies within its interval.", "bad")
 
+    def on_other_rows(self) -> list[Finding]:
+        """Compare the first figure with those for new groups and for later rows."""
+        findings = []
+        _, own, high = self._risks()
+        for other in self.assessment.alternatives.values():
+            question = f"Is it as good {other.scope}?"
+            both = (
+                f"Its {self.noun} is {self._say(other.estimate)} {other.scope}, "
+                f"and {self._say(self.assessment.estimate)} {self.assessment.scope}"
+            )
+            if self._risk(other.estimate) > max(high, (1 + 2 * _WORTHWHILE) * own):
+                reason = f"{both}. The rest of this page is about the second, which is the easier task."
+                findings.append(Finding(question, "No", reason, "bad"))
+            else:
+                findings.append(Finding(question, "About as good", f"{both}.", "plain"))
+        return findings
+
     def _overfit(self, automatic: bool) -> Finding:
-        question, estimate = "Does it overfit?", self._risks()[1]
+        question = "Does it overfit?"
+        estimate = self._risks()[1]
         both = (
             f"Its {self.noun} is {self._say(self.training)} on the rows that it learned from, "
             f"and {self._say(self.assessment.estimate)} on new ones"
@@ -108,7 +140,8 @@ class Evidence:
         return Finding(question, "Yes", f"{both}. {advice}", "bad")
 
     def _underfit(self, probes: Probes) -> Finding:
-        question, rivals = "Does it underfit?", probes.rivals
+        question = "Does it underfit?"
+        rivals = probes.rivals
         if not rivals:
             return Finding(question, "Not tested", "No more flexible model could be tried.", "plain")
         better = [
@@ -120,23 +153,32 @@ class Evidence:
         if better:
             best = min(better, key=lambda rival: self._risk(rival.score) / self._risk(rival.own_score))
             reason = (
-                f"With {best.words} the held-out {self.noun} was {self._say(best.score)} instead of "
-                f"{self._say(best.own_score)}, both learning from {best.rows:,} rows."
+                f"With {best.words}, learning from {best.rows:,} rows, the held-out {self.noun} was "
+                f"{self._say(best.score)} instead of {self._say(best.own_score)}."
             )
             return Finding(question, "Yes", reason, "bad")
+        if starved := [rival for rival in rivals if rival.rows < ENOUGH_ROWS * self.rows]:
+            reason = (
+                f"It did not do clearly better with {starved[-1].words}, but that could learn from only "
+                f"{starved[-1].rows:,} of the {self.rows:,} rows here. To know, fit one to all of them."
+            )
+            return Finding(question, "Cannot tell", reason, "plain")
         tried = " or with ".join(rival.words for rival in rivals)
         reason = f"It did not do clearly better with {tried}. Other columns might still help."
         return Finding(question, "No sign of it", reason, "good")
 
     def _more_rows(self, probes: Probes) -> Finding:
-        question, curve = "Would more rows help?", probes.curve
-        falling, trend = False, ""
+        question = "Would more rows help?"
+        curve = probes.curve
+        falling = False
+        trend = ""
         # A curve that stops far short of the table says little about going beyond it.
         if curve is not None and len(curve.sizes) > 1 and 2 * curve.sizes[-1] >= self.rows:
             before, after = curve.held_out[-2:]
             gain = self._risk(before) - self._risk(after)
             falling = gain > max(math.hypot(before.se, after.se), _WORTHWHILE * self._risk(before))
-            start, end = self._say(before), self._say(after)
+            start = self._say(before)
+            end = self._say(after)
             moved = f"stayed at {end}" if start == end else f"went from {start} to {end}"
             moved += ", which chance can explain" * (
                 start != end and abs(gain) <= math.hypot(before.se, after.se)

@@ -6,6 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from riskmin._types import Array
+from riskmin.data.features import Features
+from riskmin.data.observations import observations, ranks
+from riskmin.data.observed import Data
 from riskmin.errors import RiskminError, setting
 from riskmin.hypotheses.kinds import Hypothesis
 from riskmin.hypotheses.nystroem import Nystroem
@@ -13,19 +16,17 @@ from riskmin.kernels.adaptive import Adaptive, LearnedKernel, with_codes
 from riskmin.kernels.axes import find_indicators
 from riskmin.kernels.learning import learn_kernel, most_rows
 from riskmin.kernels.products import as_dense
-from riskmin.selection.inputs import Data
-from riskmin.selection.observations import observations, ranks
 from riskmin.selection.task import Task
 
 _SPARSE_COLUMNS = 2000  # More are words or the like, each too rare to earn a weight of its own.
 _TAILS = (0.01, 0.99)  # A kinked loss does not feel how far the extremes lie, and neither should its kernel.
 
 
-def _working_targets(data: Data, task: Task) -> tuple[Array, float]:
+def working_targets(data: Data, task: Task) -> tuple[Array, float]:
     """Return targets whose squared error stands in for the loss, and the loss's curvature in their place."""
     if data.classes is not None:
         if task.loss._couples_rows:  # Ordered classes have one score.
-            return data.y[:, None] / (len(data.classes) - 1), 1 / 4
+            return task.part(data.y, 0)[0][:, None] / (len(data.classes) - 1), 1 / 4
         marks = np.eye(len(data.classes))[data.y]
         return marks[:, 1:] if len(data.classes) == 2 else marks, 1 / 4
     risks = [
@@ -48,10 +49,12 @@ def _learn(asked: Adaptive, data: Data, task: Task) -> LearnedKernel:
             f"{data.X.shape[1]:,}: use {setting('hypothesis', 'linear')}."
         )
     X = as_dense(data.X)
-    indicators, levels = find_indicators(X), np.zeros(X.shape[1], int)
+    indicators = find_indicators(X)
+    levels = np.zeros(X.shape[1], int)
     for start, stop in indicators:
         levels[start] = stop - start + 1
-    X, (targets, curvature) = with_codes(X, indicators), _working_targets(data, task)
+    X = with_codes(X, indicators)
+    (targets, curvature) = working_targets(data, task)
     groups = None if data.groups is None else ranks(data.groups)
     columns = [
         *X.T,
@@ -59,18 +62,22 @@ def _learn(asked: Adaptive, data: Data, task: Task) -> LearnedKernel:
         *(each for each in (groups, data.offset) if each is not None),
     ]
     rows, weights = observations(columns, data.weights, np.random.default_rng(0))
-    rows, weights = rows[: most_rows(X.shape[1])], weights[: most_rows(X.shape[1])]
+    rows = rows[: most_rows(X.shape[1])]
+    weights = weights[: most_rows(X.shape[1])]
     groups = None if groups is None else groups[rows]
-    kernel = learn_kernel(X[rows], levels, targets[rows], weights, groups, smooth=asked.smooth)
+    kernel = learn_kernel(Features(X[rows], levels), targets[rows], weights, groups, smooth=asked.smooth)
     shares = kernel.weights.copy()
     for start, stop in indicators:
         shares[start:stop] = shares[start]
-    # At this size, the default alpha gives the penalty that the evidence chose.
-    size = 1 / (curvature * float(weights.mean()))
-    trends = tuple(axis.scaled(np.sqrt(size)) for axis in kernel.trends)
     return replace(
-        kernel, signal=size * kernel.signal, trends=trends, shared=0.0, weights=shares, indicators=indicators
+        for_curvature(kernel, curvature * float(weights.mean())), weights=shares, indicators=indicators
     )
+
+
+def for_curvature(kernel: LearnedKernel, curvature: float) -> LearnedKernel:
+    """Return the kernel at the size at which the default alpha gives the penalty that the evidence chose."""
+    trends = tuple(axis.scaled(curvature**-0.5) for axis in kernel.trends)
+    return replace(kernel, signal=kernel.signal / curvature, trends=trends, shared=0.0)
 
 
 def adapted(hypothesis: Hypothesis, data: Data, task: Task) -> Hypothesis:

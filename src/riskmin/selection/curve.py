@@ -22,6 +22,7 @@ class Curve:
     """`scores` has the axes metric, alpha and fold. `entry` is the hypothesis's place in the caller's list.
 
     Folds count equally unless `fold_weights` is given. `constant_loss` is the best constant's, if known.
+    A curve of trees runs along their rising `counts`, at one alpha.
     """
 
     hypothesis: Hypothesis
@@ -31,6 +32,7 @@ class Curve:
     scores: Array
     fold_weights: Array | None = None
     constant_loss: float = 0.0
+    counts: Array | None = None
     _summaries: dict[int, tuple[Array, Array]] = field(default_factory=dict, init=False, repr=False)
 
     def summary(self, which: int) -> tuple[Array, Array]:
@@ -64,7 +66,8 @@ class Curve:
         Ranks and labels are blind to the size of the scores, and would be content with a model shrunk to
         nothing. Where their choice is such a one, the held-out training loss chooses among its equals.
         """
-        (costs, errors), kind = self.costs(TUNING), kind_of(self.metrics[TUNING])
+        (costs, errors) = self.costs(TUNING)
+        kind = kind_of(self.metrics[TUNING])
         least = int(np.argmin(costs))
         allowance = errors[least] if rule == "1se" else 0
         chosen = int(np.argmax(costs <= costs[least] + allowance + 1e-12 * abs(costs[least])))
@@ -113,13 +116,17 @@ def winner(curves: Sequence[Curve], prefer_first: bool) -> int:
 
 
 def results_table(curves: Sequence[Curve]) -> dict[str, Array]:
-    """Return one row for each hypothesis and alpha that was tried."""
+    """Return one row for each hypothesis and alpha that was tried, or for each count of trees."""
     lengths = [len(curve.alphas) for curve in curves]
     scores, errors = np.hstack([curve.summary(TUNING) for curve in curves])
-    return {
+    table = {
         "hypothesis": np.repeat([describe(curve.hypothesis) for curve in curves], lengths),
         "alpha": np.concatenate([curve.alphas for curve in curves]),
         "score": scores,
         "se": errors,
         "metric": np.repeat([metric_name(curve.metrics[TUNING]) for curve in curves], lengths),
     }
+    if any(curve.counts is not None for curve in curves):
+        counts = (np.zeros(len(each.alphas), int) if each.counts is None else each.counts for each in curves)
+        table["trees"] = np.concatenate(list(counts))
+    return table

@@ -62,16 +62,20 @@ class FoldPaths:
     def __init__(
         self, representation: Representation, parts: list[Subproblem], weights: Array, held_out: Array | None
     ) -> None:
-        self.parts, self.space, self.held_out = parts, representation.space, held_out
+        self.parts = parts
+        self.space = representation.space
+        self.held_out = held_out
         self.afterwards = held_out is None or parts[0].rows is not None
         scored = np.zeros(0, int) if held_out is None or self.afterwards else held_out
         self.raw: Callable[[Array], Array] | None = None
-        regularizer, total = representation.regularizer(weights), float(weights.sum())
+        regularizer = representation.regularizer(weights)
+        total = float(weights.sum())
         self.paths: list[Path] = []
         for problem, rows, opens, _ in parts:
             risk = problem.risk.reweighted(weights if rows is None else weights[rows], total)
             if len(scored) and risk.loss._couples_rows:
-                self.raw, scored = problem.risk.for_held_out(risk, scored), np.arange(len(weights))
+                self.raw = problem.risk.for_held_out(risk, scored)
+                scored = np.arange(len(weights))
             if risk.only_side or not risk.weights.any():
                 opens = partial(_OneSided, routes.run, None)
             self.paths.append(
@@ -90,13 +94,15 @@ class FoldPaths:
             return np.array([self.raw(scores) for scores in self.paths[0].advance(alphas, stop).scores])
         if not self.afterwards:
             return side_by_side([path.advance(alphas, stop).scores for path in self.paths])
-        thetas, space = self.coefficients(alphas, stop), self.space
+        thetas = self.coefficients(alphas, stop)
+        space = self.space
         if isinstance(space, Gram):
             betas = [(part.rows, theta[:, 1:].T) for part, theta in zip(self.parts, thetas, strict=True)]
             duals = Entries.of(betas)
             used, places = duals.support(space.shape[0])
             matrix = duals._replace(rows=places).matrix((len(used), len(thetas) * len(alphas)))
-            held_out, support = space.points.take(self.held_out), space.points.take(used)
+            held_out = space.points.take(self.held_out)
+            support = space.points.take(used)
             scores = kernel_product(space.kernel, held_out, support, matrix)
             scores += np.concatenate([theta[:, 0] for theta in thetas])
         else:

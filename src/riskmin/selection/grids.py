@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from riskmin._types import Array
+from riskmin.data.observed import Data
 from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import Hypothesis, resolve_hypothesis, uses_kernel
 from riskmin.hypotheses.nystroem import Nystroem
 from riskmin.hypotheses.representation import kernel_basis
 from riskmin.hypotheses.scaling import spreads
 from riskmin.problem import Fit, Problem, Stop
-from riskmin.selection.inputs import Data
 from riskmin.selection.learner import Learner
 from riskmin.solvers import routes
 
@@ -40,7 +40,8 @@ def expand(given: object, data: Data, standardize: bool) -> list[Hypothesis]:
 
 def _stiffness(problem: Problem) -> float:
     """Return the loss's typical curvature around the intercept-only model; for a kinked loss, its like."""
-    scores, risk = problem.null_fit().scores, problem.risk
+    scores = problem.null_fit().scores
+    risk = problem.risk
     if risk.box is None:
         return risk.evaluate(scores).curvature.typical or 1.0
     width = problem.kinked.reach(scores) if risk.loss.task == "regression" else 1
@@ -62,7 +63,8 @@ def emptying_alpha(problem: Problem, stop: Stop) -> float:
 def _kernel_variance(gram: Gram, weights: Array) -> float:
     """Return the variance of the rows in the kernel's feature space, from a sample of pairs."""
     rows = slice(None, None, len(weights) // 150 + 1)
-    sample, shares = gram.points.take(rows), weights[rows] / weights[rows].sum()
+    sample = gram.points.take(rows)
+    shares = weights[rows] / weights[rows].sum()
     tile = gram.kernel.tile(sample, sample)
     return abs(float(shares @ tile.diagonal() - gram.intercept * shares @ tile @ shares))
 
@@ -86,7 +88,9 @@ def alpha_grid(learner: Learner, count: int | None) -> Array:
     problems = [learner.masked(index, 1.0) for index in range(0, learner.parts, learner.parts // 20 + 1)]
     if problems[0].is_unpenalized:
         return np.zeros(1)
-    space, weights, regularizer = learner.representation.space, learner.data.weights, learner.regularizer
+    space = learner.representation.space
+    weights = learner.data.weights
+    regularizer = learner.regularizer
     rows = max(learner.total_weight, len(weights))
     if regularizer.selectable.any():
         top = max(emptying_alpha(problem, learner.settings.stop) for problem in problems) or 1.0
@@ -99,6 +103,7 @@ def alpha_grid(learner: Learner, count: int | None) -> Array:
             spreads(means, squares) ** 2 if space.intercept else squares
         ) * regularizer.inverse_curvature()
     stiffness = float(np.mean([_stiffness(problem) for problem in problems]))
-    kernel, kinked = uses_kernel(learner.representation.hypothesis), problems[0].risk.box is not None
+    kernel = uses_kernel(learner.representation.hypothesis)
+    kinked = problems[0].risk.box is not None
     rows *= float(np.mean([problem.risk.weights.sum() for problem in problems]))
     return np.geomspace(*_ridge_range(variances, stiffness, rows, kernel, kinked), count or 20)

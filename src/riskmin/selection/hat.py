@@ -18,7 +18,8 @@ class Hat(ABC):
     """Rows are multiplied by the `roots` of their weights. `free` is a basis of the unpenalized scores."""
 
     def __init__(self, problem: Problem, free: Array) -> None:
-        self.roots, self.free_leverages = np.sqrt(problem.risk.weights), np.sum(free**2, axis=1)
+        self.roots = np.sqrt(problem.risk.weights)
+        self.free_leverages = np.sum(free**2, axis=1)
         target = -self.roots * problem.slopes(problem.null_fit())
         self.target = target - free @ (target @ free)
 
@@ -32,7 +33,8 @@ class _ByColumns(Hat):
 
     def __init__(self, problem: Problem, free: Array) -> None:
         super().__init__(problem, free)
-        design, inverse = problem.design, np.sqrt(problem.regularizer.inverse_curvature())
+        design = problem.design
+        inverse = np.sqrt(problem.regularizer.inverse_curvature())
         columns = design.dense() * self.roots[:, None]
         columns -= free @ (free.T @ columns)
         # Decomposing twice keeps the small eigenvalues of columns in very different units.
@@ -40,13 +42,17 @@ class _ByColumns(Hat):
         rotation, singular, _ = np.linalg.svd(
             values[:, None] * vectors * norms * inverse, full_matrices=False
         )
-        self.basis, self.values = columns @ ((vectors / norms).T / values @ rotation), singular**2
+        self.basis = columns @ ((vectors / norms).T / values @ rotation)
+        self.values = singular**2
         self.is_whole = free.shape[1] + len(singular) >= len(free)
 
     def residuals(self, alphas: Array) -> tuple[Array, Array]:
-        basis, squares = self.basis, self.basis**2
-        kept, parts = alphas[:, None] / (self.values + alphas[:, None] + TINY), self.target @ basis
-        residuals, remainders = (kept * parts) @ basis.T, kept @ squares.T
+        basis = self.basis
+        squares = self.basis**2
+        kept = alphas[:, None] / (self.values + alphas[:, None] + TINY)
+        parts = self.target @ basis
+        residuals = (kept * parts) @ basis.T
+        remainders = kept @ squares.T
         if not self.is_whole:
             residuals += self.target - basis @ parts
             remainders += 1 - self.free_leverages - squares @ np.ones(len(parts))
@@ -65,7 +71,8 @@ class _ByRows(Hat):
         # The unpenalized directions get an eigenvalue above all others, so they are safe to take out again.
         self.top = max(np.trace(matrix), 0.0)
         matrix -= (matrix @ free - self.top * free) @ free.T
-        self.bands, self.rotation = _lapack.tridiagonalize(matrix), matrix
+        self.bands = _lapack.tridiagonalize(matrix)
+        self.rotation = matrix
 
     def residuals(self, alphas: Array) -> tuple[Array, Array]:
         from riskmin._loops.symmetric import shifted_inverses
@@ -79,7 +86,8 @@ class _ByRows(Hat):
 
 
 def hat_of(problem: Problem) -> Hat:
-    roots, space = np.sqrt(problem.risk.weights)[:, None], problem.space
+    roots = np.sqrt(problem.risk.weights)[:, None]
+    space = problem.space
     if isinstance(space, Gram):
         free = roots[:, : int(space.intercept)] / np.linalg.norm(roots)
         return _ByRows(problem, free, kernel_matrix(space.kernel, space.points))

@@ -3,12 +3,14 @@
 import numpy as np
 
 from riskmin._types import Array
-from riskmin.decisions import Unseen
-from riskmin.selection.folds import Fold
-from riskmin.selection.inputs import Data
+from riskmin.data.observed import Data, OutOfFold
+from riskmin.data.splits import Fold
 
 _MOST_ROWS = 10_000  # A range's coverage is then known to a third of a point.
-_MOST_VALUES, _FEWEST_ROWS = 2**22, 1000  # For all alphas together, which is 32 MB.
+
+# For all alphas together, which is 32 MB.
+_MOST_VALUES = 2**22
+_FEWEST_ROWS = 1000
 
 
 class HeldOutScores:
@@ -16,18 +18,26 @@ class HeldOutScores:
 
     def __init__(self, data: Data, folds: list[Fold] | None, alphas: int, outputs: int) -> None:
         tests = [np.arange(len(data.y))] if folds is None else [test for _, test in folds]
-        rows, self.starts = np.concatenate(tests), np.cumsum([0, *map(len, tests)])
+        rows = np.concatenate(tests)
+        self.starts = np.cumsum([0, *map(len, tests)])
         # Forward splits start from rows that none of them tests.
         self.in_time = folds is not None and not np.bincount(rows, minlength=len(data.y))[folds[0][0]].any()
         most = int(np.clip(_MOST_VALUES // (alphas * outputs), _FEWEST_ROWS, _MOST_ROWS))
-        self.places, factors = np.arange(len(rows)), np.ones(len(rows))
+        self.places = np.arange(len(rows))
+        factors = np.ones(len(rows))
         if len(rows) > most:
             kinds = np.zeros(len(rows), int) if data.classes is None else data.y[rows]
             sizes = np.bincount(kinds)
             factors = np.maximum(sizes * len(sizes) / most, 1)[kinds]
             self.places = np.flatnonzero(np.random.default_rng(0).random(len(rows)) * factors < 1)
-        self.data, self.rows, self.factors = data, rows[self.places], factors[self.places]
+        self.data = data
+        self.rows = rows[self.places]
+        self.factors = factors[self.places]
         self.raw = np.zeros((alphas, len(self.rows), outputs))
+
+    def of_fold(self, fold: int) -> slice:
+        """Return where a fold's rows lie among those that are kept."""
+        return slice(*np.searchsorted(self.places, self.starts[fold : fold + 2]))
 
     def keep(self, alpha: int, fold: int, raw: Array) -> None:
         """Take the scores of some alphas and folds, from these two on."""
@@ -35,9 +45,13 @@ class HeldOutScores:
         own = slice(*np.searchsorted(self.places, [start, start + raw.shape[1]]))
         self.raw[alpha : alpha + len(raw), own] = raw[:, self.places[own] - start]
 
-    def at(self, alpha: int, everything: Data) -> Unseen:
+    def at(self, alpha: int, everything: Data) -> OutOfFold:
         """Return the scores of one alpha. Rows are counted in `everything`, of which ours may be a part."""
-        observed, rows = self.data.observed.take(self.rows), self.data.positions[self.rows]
+        observed = self.data.observed.take(self.rows)
+        rows = self.data.positions[self.rows]
         raw = self.raw[alpha] + (0 if observed.offset is None else observed.offset[:, None])
         rows = np.searchsorted(everything.positions, rows)
-        return Unseen(rows, raw, observed.y, observed.weights * self.factors, observed.groups, self.in_time)
+        weights = observed.weights * self.factors
+        return OutOfFold(
+            observed.y, weights, groups=observed.groups, rows=rows, scores=raw, in_time=self.in_time
+        )

@@ -25,7 +25,8 @@ def ratio_values(metric: str, y: Array, predicted: Array, weights: Array, positi
         return np.asarray((root + squares / root) / 2 if root else squares)
     classes = np.unique(y) if metric == "balanced_error" else np.union1d(y, predicted)
     classes = classes if positive is None or metric == "balanced_error" else np.array([positive])
-    actual, said = y[:, None] == classes, predicted[:, None] == classes
+    actual = y[:, None] == classes
+    said = predicted[:, None] == classes
     among = said if metric == "precision" else (1.0 * actual + said) / 2 if metric == "f1" else actual
     values = _ratios(actual & said, among, shares, empty=0.0)
     return 1 - values if metric == "balanced_error" else values
@@ -45,7 +46,8 @@ def placements(positive: Array, score: Array, weights: Array) -> Array:
     Its weighted mean over either class is the area under the ROC curve. It is NaN if a class is absent.
     """
     _, rank = np.unique(score, return_inverse=True)
-    ups, downs = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
+    ups = np.bincount(rank, weights * positive)
+    downs = np.bincount(rank, weights * ~positive)
     if ups.sum() == 0 or downs.sum() == 0:
         return np.full(len(score), np.nan)
     downs_below = (np.cumsum(downs) - downs / 2) / downs.sum()
@@ -61,7 +63,8 @@ def precision_values(positive: Array, score: Array, weights: Array) -> Array:
     _, rank = np.unique(score, return_inverse=True)
     if positive.all() or not positive.any():
         return np.full(len(score), np.nan)
-    ups, everyone = np.bincount(rank, weights * positive), np.bincount(rank, weights)
+    ups = np.bincount(rank, weights * positive)
+    everyone = np.bincount(rank, weights)
     reached = np.cumsum(everyone[::-1])[::-1]
     precisions = np.cumsum(ups[::-1])[::-1] / reached
     average = ups @ precisions / ups.sum()

@@ -10,22 +10,32 @@ import numpy as np
 
 from riskmin._threads import parallel_map
 from riskmin._types import Array
+from riskmin.data.monotone import check_one_score
+from riskmin.data.observed import Data, OutOfFold
 from riskmin.errors import RiskminError, SeparationError, setting
 from riskmin.hypotheses.gram import Gram
 from riskmin.hypotheses.kinds import Hypothesis, check_combination, is_adaptive, uses_kernel
 from riskmin.hypotheses.nystroem import Nystroem
-from riskmin.hypotheses.predictor import Predictor
-from riskmin.hypotheses.representation import Columns, Entries, on_rows, represent
+from riskmin.hypotheses.representation import Columns, Entries, Expansion, on_rows, represent
+from riskmin.hypotheses.spline import Spline
+from riskmin.hypotheses.trees import Trees
 from riskmin.kernels.adaptive import ASSUMES
+from riskmin.model.class_heads import OrderedHead
+from riskmin.model.expansions import BasisExpansion, LinearFunction
+from riskmin.model.function import Function
+from riskmin.model.head import Head
 from riskmin.problem import Certificate, Fit, Problem, Stop, certify
 from riskmin.problem.certificate import graded, worst
 from riskmin.selection.adapting import adapted
-from riskmin.selection.inputs import Data, Settings
+from riskmin.selection.cells import ridge_in_cells
 from riskmin.selection.notes import dear_kernel_note, separation_error
+from riskmin.selection.settings import Settings
+from riskmin.selection.solutions import function_of
 from riskmin.selection.task import Task, choose_task
 from riskmin.selection.together import Together, fit_together
 from riskmin.solvers.certified import solve
-from riskmin.solvers.routes import POLISHED_ROWS, low_rank_is_quicker_by_rows
+from riskmin.solvers.routes import POLISHED_ROWS, low_rank_is_quicker_by_rows, takes_cells
+from riskmin.trees.forest import Forest
 
 Solved = tuple[Problem, Fit, Certificate]
 _UNSEEN = 1e-9  # A share of the objective that the last digit of any score can reach, at a hard margin.
@@ -36,17 +46,37 @@ LOW_RANK = "the low-rank problem on the landmarks, not that of the exact kernel"
 class Trained(NamedTuple):
     """A fitted model. `solved` holds each subproblem's result, and `rows` its rows if not all.
 
-    Pairs of classes that were solved `together` leave no results of their own.
+    Pairs of classes that were solved `together` leave no results of their own. `cut_short` says that the
+    search for its alpha ran out of time. `thresholds` lie between ordered classes. Trees have no solved
+    subproblems, and may have scores `out_of_fold`.
     """
 
     task: Task
     hypothesis: Hypothesis
     alpha: float
-    predictor: Predictor
+    function: BasisExpansion | Forest
     certificate: Certificate
     solved: list[Solved]
     rows: list[Array | None]
     together: Together | None = None
+    cut_short: bool = False
+    thresholds: Array | None = None
+    out_of_fold: OutOfFold | None = None
+
+    def stopped(self) -> "Trained":
+        """Return the model as one whose time ran out."""
+        return self._replace(certificate=replace(self.certificate, status="stopped"), cut_short=True)
+
+    @property
+    def head(self) -> Head:
+        head = self.task.head
+        return replace(head, thresholds=self.thresholds) if isinstance(head, OrderedHead) else head
+
+    @property
+    def coefficients(self) -> Array:
+        """Those of a linear model, by column and output."""
+        assert isinstance(self.function, LinearFunction)
+        return np.asarray(self.function.coefficients)
 
     @property
     def steps(self) -> Array:
@@ -72,6 +102,28 @@ def _no_worse_than_constant(problem: Problem, fit: Fit, certificate: Certificate
     )
 
 
+def task_of(data: Data, hypothesis: Hypothesis, settings: Settings) -> Task:
+    """Return the task on these rows, or refuse targets and settings that do not go with its loss."""
+    task = choose_task(settings.loss, hypothesis, settings.penalty, data.classes).for_rows(data)
+    coupled = task.loss._couples_rows
+    if coupled and not settings.intercept:
+        raise RiskminError(
+            f"An ordinal model's thresholds are its intercepts: leave out {setting('fit_intercept')}."
+        )
+    if data.y.ndim > 1 and not (task.loss._is_quadratic or coupled):
+        raise RiskminError(
+            f"A matrix y needs {setting('loss', 'squared')}: fit any other to one column at a time."
+        )
+    is_monotone = isinstance(hypothesis, Spline | Trees) and hypothesis.monotone
+    if is_monotone and data.classes is not None and not coupled:
+        check_one_score(len(data.classes))
+    if not settings.is_fold:
+        task.loss._check_targets(data.y, data.positions)
+    if settings.intercept and task.loss._of_residuals:
+        return replace(task, origin=data.origin)
+    return task
+
+
 class Learner:
     """`weights` override the data's own for scaling and gamma, which `SVC` keeps free of class weights."""
 
@@ -79,43 +131,34 @@ class Learner:
         self, data: Data, hypothesis: Hypothesis, settings: Settings, weights: Array | None = None
     ) -> None:
         self.data, self.settings = data, settings
-        self.task = choose_task(settings.loss, hypothesis, settings.penalty, data.classes)
-        coupled = self.task.loss._couples_rows
-        if coupled and not settings.intercept:
-            raise RiskminError(
-                f"An ordinal model's thresholds are its intercepts: leave out {setting('fit_intercept')}."
-            )
-        if data.y.ndim > 1 and not (self.task.loss._is_quadratic or coupled):
-            raise RiskminError(
-                f"A matrix y needs {setting('loss', 'squared')}: fit any other to one column at a time."
-            )
-        if data.offset is not None and data.classes is not None and len(data.classes) > 2 and not coupled:
-            raise RiskminError(
-                f"An offset moves one score a row, but y has {len(data.classes)} classes: "
-                "pass it as a column of X."
-            )
-        self.task.loss._check_targets(data.y, data.positions)
-        if settings.intercept and self.task.loss._of_residuals:
-            self.task = replace(self.task, origin=data.origin)
+        self.task = task_of(data, hypothesis, settings)
         weights = data.weights if weights is None else weights
+        settled = adapted(hypothesis, data, self.task)
+        self.asked, self.learns_kernel = hypothesis, settled is not hypothesis
         self.representation = represent(
-            adapted(hypothesis, data, self.task),
-            settings.penalty and settings.penalty._on_columns(data.X.shape[1], *data.described),
+            settled,
+            settings.penalty and settings.penalty._on_columns(data.X, data.names),
             data.X,
             weights,
             data.positions,
             settings.standardize,
             settings.intercept,
+            data.names,
         )
         self.regularizer = self.representation.regularizer(data.weights)
         self.total_weight = float(data.weights.sum())
         self.parts = self.task.count(data.y)
         self.outputs = int(data.y.max()) + 1 if self.task.multinomial else self.parts
-        if coupled and data.classes is not None:  # A raw score for each threshold.
+        if self.task.loss._couples_rows and data.classes is not None:  # A raw score for each threshold.
             self.outputs = len(data.classes) - 1
 
+    def taught_by(self, rows: Array) -> "Learner":
+        """Return a learner for tuning on the same table, whose kernel has learned from `rows` alone."""
+        kernel = adapted(self.asked, self.data.take(rows), self.task)
+        return Learner(self.data, kernel, self.settings).for_tuning()
+
     def for_tuning(self) -> "Learner":
-        """Return a learner with the same held-out scores, which need not be able to make a predictor.
+        """Return a learner with the same held-out scores, which need not be able to make a function.
 
         On few rows, SMO on the products of low-rank features is far quicker than Newton steps on them.
         """
@@ -133,7 +176,9 @@ class Learner:
         """Return a subproblem on its own rows, and those rows if they are not all."""
         risk, rows = self.task.risk(self.data.observed, index, self.total_weight, False)
         space = self.representation.space
-        return Problem(space if rows is None else space.take(rows), risk, self.regularizer, alpha), rows
+        if rows is not None:
+            space = space.of_pair(rows, self.data.y) if isinstance(space, Gram) else space.take(rows)
+        return Problem(space, risk, self.regularizer, alpha), rows
 
     def masked(self, index: int, alpha: float) -> Problem:
         """Return a subproblem on all rows, where those of other classes have no weight but get scores."""
@@ -150,9 +195,11 @@ class Learner:
         space, penalty = self.representation.space, self.settings.penalty
         if alpha == 0 and uses_kernel(self.representation.hypothesis):
             check_combination(self.representation.hypothesis, None)
+        if method is None and len(self.task.pairs) <= 1 and takes_cells(space, self.task.loss):
+            return self._fit_in_cells(alpha)
         polish = self.parts == 1 or len(self.data.y) <= POLISHED_ROWS
         trained = None if method else self._fit_together(alpha, polish)
-        if trained and not self._loses_digits(trained.predictor, trained.certificate):
+        if trained and not self._loses_digits(trained.function, trained.certificate):
             return trained
         if isinstance(space, Gram) and self.parts == 1 and space.shape[0] >= _DEAR_KERNEL_ROWS:
             logging.getLogger("riskmin").warning(dear_kernel_note(space.shape[0]))
@@ -177,31 +224,40 @@ class Learner:
         solved, rows = [result[0] for result in results], [result[1] for result in results]
         solutions = [(own, fit.coefficients) for own, (_, fit, _) in zip(rows, solved, strict=True)]
         hypothesis, certificate = self.representation.hypothesis, worst([each[2] for each in solved])
-        predictor = self._for_caller(self.representation.predictor(solutions, self.data.weights))
-        if self._loses_digits(predictor, certificate):
-            certificate = self._as_returned(predictor, solved, rows)
+        function = self._for_caller(function_of(self.representation, solutions, self.data.weights))
+        if self._loses_digits(function, certificate):
+            certificate = self._as_returned(function, solved, rows)
         if isinstance(hypothesis, Nystroem):
             certificate = replace(certificate, assumes=f"{ASSUMES}; " * is_adaptive(hypothesis) + LOW_RANK)
-        if self.task.loss._couples_rows:
+        thresholds = None
+        if (
+            self.task.loss._couples_rows
+        ):  # The solver's intercept means nothing, and the risk knows what does.
             problem, fit, _ = solved[0]
-            predictor = replace(
-                predictor, intercepts=problem.risk.intercepts(fit.scores, predictor.intercepts)
-            )
-        return Trained(self.task, hypothesis, alpha, predictor, certificate, solved, rows)
+            if isinstance(self.task.head, OrderedHead):
+                thresholds = -problem.risk.intercepts(fit.scores, function.intercepts)
+            function = replace(function, intercepts=np.zeros(1))
+        return Trained(
+            self.task, hypothesis, alpha, function, certificate, solved, rows, thresholds=thresholds
+        )
 
-    def _loses_digits(self, predictor: Predictor, certificate: Certificate) -> bool:
+    def _loses_digits(self, function: Function, certificate: Certificate) -> bool:
         """Whether columns far from 0 leave a rounding in the caller's scores that shows in the objective."""
         space = self.representation.space
-        if predictor.basis is not None or isinstance(space, Gram) or np.ndim(space.rounding) == 0:
+        if (
+            not isinstance(function, LinearFunction)
+            or isinstance(space, Gram)
+            or np.ndim(space.rounding) == 0
+        ):
             return False
-        rounding = np.max(np.asarray(space.rounding)[1:] @ np.abs(predictor.coefficients))
+        rounding = np.max(np.asarray(space.rounding)[1:] @ np.abs(function.coefficients))
         return bool(rounding > _UNSEEN * min(certificate.primal, abs(certificate.primal) ** 0.5))
 
     def _as_returned(
-        self, predictor: Predictor, solved: list[Solved], rows: list[Array | None]
+        self, function: BasisExpansion, solved: list[Solved], rows: list[Array | None]
     ) -> Certificate:
         """Return the certificate of the scores that the caller gets, which are not quite the solver's."""
-        raw = predictor.scores(self.data.X) - (0 if self.task.origin is None else self.task.origin)
+        raw = function.scores(self.data.X) - (0 if self.task.origin is None else self.task.origin)
         space, certificates = self.representation.space, []
         for index, ((problem, fit, certificate), own) in enumerate(zip(solved, rows, strict=True)):
             pair = raw if problem.risk.outputs > 1 else raw[:, index], space.multiply(fit.coefficients)
@@ -213,6 +269,15 @@ class Learner:
             certificates.append(regraded if certificate.status == "optimal" else certificate)
         return worst(certificates)
 
+    def _fit_in_cells(self, alpha: float) -> Trained:
+        exact = self.representation
+        assert isinstance(exact, Expansion)
+        problems = [self.part(index, alpha)[0] for index in range(self.parts)]
+        expansion, solved = ridge_in_cells(exact.basis, problems, self.settings.stop)
+        function = self._for_caller(expansion)
+        certificate = worst([each[2] for each in solved])
+        return Trained(self.task, exact.hypothesis, alpha, function, certificate, solved, [None] * self.parts)
+
     def _fit_together(self, alpha: float, polish: bool) -> Trained | None:
         representation, regularizer, stop = self.representation, self.regularizer, self.settings.stop
         if not (
@@ -223,17 +288,15 @@ class Learner:
         if found.single is not None:
             risk, fit = found.single
             solved = [(Problem(representation.space, risk, regularizer, alpha), fit, found.certificate)]
-        predictor, hypothesis = self._for_caller(found.predictor), representation.hypothesis
-        return Trained(self.task, hypothesis, alpha, predictor, found.certificate, solved, [], found)
+        function, hypothesis = self._for_caller(found.function), representation.hypothesis
+        return Trained(self.task, hypothesis, alpha, function, found.certificate, solved, [], found)
 
-    def _for_caller(self, predictor: Predictor) -> Predictor:
-        if self.data.offset is not None:
-            predictor = replace(predictor, needs_offset=True)
+    def _for_caller(self, function: BasisExpansion) -> BasisExpansion:
         if self.task.origin is not None:
-            predictor = replace(predictor, intercepts=predictor.intercepts + self.task.origin)
+            function = replace(function, intercepts=function.intercepts + self.task.origin)
         elif self.task.multinomial and self.settings.intercept:  # Only their differences matter.
-            predictor = replace(predictor, intercepts=predictor.intercepts - predictor.intercepts.mean())
-        return predictor
+            function = replace(function, intercepts=function.intercepts - function.intercepts.mean())
+        return function
 
     def _in_callers_terms(self, error: SeparationError, rows: Array | None) -> SeparationError:
         assert isinstance(self.representation, Columns)

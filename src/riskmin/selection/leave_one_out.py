@@ -19,7 +19,8 @@ from riskmin.solvers.smo import dual_of, smo
 
 def _without(problem: Problem, fit: Fit, row: int) -> Fit:
     """Return a feasible start for the kernel dual, with this row's coefficient handed to rows with room."""
-    dual, beta = dual_of(problem, problem.gram.diagonal), fit.coefficients[1:].copy()
+    dual = dual_of(problem, problem.gram.diagonal)
+    beta = fit.coefficients[1:].copy()
     amount, beta[row] = beta[row], 0
     if dual.balanced:
         order = np.argsort(~((dual.low < beta) & (beta < dual.high) & (beta != 0)), kind="stable")
@@ -36,7 +37,9 @@ def _constant(problem: Problem) -> Array:
 
 
 def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
-    solver, risk, box = routes.solver_for(problem), problem.risk, problem.risk.box
+    solver = routes.solver_for(problem)
+    risk = problem.risk
+    box = problem.risk.box
     matters = np.asarray(risk.weighted(problem.slopes(fit)).reshape(len(fit.scores), -1).any(axis=1))
     kinked = box is not None and box.quadratic == 0 and problem.space.intercept
     scores = _constant(problem)
@@ -45,7 +48,8 @@ def _refits(problem: Problem, fit: Fit, stop: Stop) -> Array:
         for row in range(rows.start, rows.stop):
             weights = risk.observed.weights.copy()
             weights[row] = 0
-            others, result = replace(problem, risk=risk.reweighted(weights, risk.total_weight)), fit
+            others = replace(problem, risk=risk.reweighted(weights, risk.total_weight))
+            result = fit
             if side := others.risk.only_side:
                 scores[row] = side
                 continue
@@ -66,8 +70,10 @@ class LeaveOneOut:
     """A path whose held-out rows are all rows, each from its own model."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.fit = problem, problem.null_fit()
-        space, self.closed = problem.space, routes.leaving_one_out_is_closed(problem)
+        self.problem = problem
+        self.fit = problem.null_fit()
+        space = problem.space
+        self.closed = routes.leaving_one_out_is_closed(problem)
         if isinstance(space, Gram) and not self.closed:
             space.store(np.float64)
         # A wide ridge gets its coefficients from the residuals too, which spares a path of solves.
@@ -78,7 +84,9 @@ class LeaveOneOut:
     def coefficients(self, alphas: Array) -> Array:
         """Return the coefficients of the fit to all rows, if `has_coefficients`."""
         assert self.hat is not None
-        problem, design, weights = self.problem, self.problem.design, self.problem.risk.weights
+        problem = self.problem
+        design = self.problem.design
+        weights = self.problem.risk.weights
         thetas = design.transposed((self.hat.residuals(alphas)[0] * weights).T).T
         thetas[:, 1:] /= alphas[:, None] * problem.regularizer.curvature[1:]
         sums = design.moments(weights)[0] * weights.sum()
@@ -95,7 +103,8 @@ class LeaveOneOut:
                 residuals, remainders = hat.residuals(alphas)
                 null = self.problem.null_fit()
                 return np.asarray(null.scores - self.problem.slopes(null) - residuals / remainders)
-        found, stop = [], stop._replace(tolerance=min(stop.tolerance, 1e-8))
+        found = []
+        stop = stop._replace(tolerance=min(stop.tolerance, 1e-8))
         for alpha in alphas.tolist():
             problem = self.problem.at(alpha)
             self.fit = routes.run(problem, self.fit, stop)

@@ -2,21 +2,35 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from riskmin._types import Array
+from riskmin.data.observed import Data
+from riskmin.data.splits import Fold
 from riskmin.errors import SeparationError, setting
 from riskmin.selection.curve import Curve
+from riskmin.trees.pace import MOST_TREES
 
 CUT_SHORT = "The search reached its time limit, so its scores and its choice are rough: raise {}."
-LEARNED_ONCE = (
-    "The adaptive kernel learned from the rows of all folds, so its cross-validation scores flatter it: "
-    "assess learns it again in every split."
-)
 
 
 def rare_class_notes(labels: Array) -> list[str]:
     """Name the classes that some fold lacks, if any."""
     names = ", ".join(map(repr, labels[:10].tolist()))
     return [f"Some folds lack the rare class {names}, so the tuning says little about it."] * bool(names)
+
+
+def rare_classes(data: Data, folds: list[Fold]) -> list[str]:
+    """Return a note on the classes that some fold cannot train on or that are fewer than the folds.
+
+    Leave-one-out has no list of folds, and lacks only a class of one row.
+    """
+    if data.classes is None:
+        return []
+    rare = np.bincount(data.y) < min(len(folds) or 2, 10)
+    for train, _ in folds:
+        rare |= np.bincount(data.y[train], minlength=len(data.classes)) == 0
+    return rare_class_notes(data.classes[rare])
 
 
 def sample_note(kernel: bool, used: int, rows: int) -> str:
@@ -35,7 +49,11 @@ def dear_kernel_note(rows: int) -> str:
 
 def edge_notes(curves: Sequence[Curve], index: int) -> list[str]:
     """Return notes on a winner whose best alpha or gamma lies on the edge of its grid."""
-    curve, notes = curves[index], []
+    curve = curves[index]
+    notes = []
+    if curve.counts is not None:
+        note = f"The held-out rows were still gaining at {MOST_TREES:,} trees: raise their learning_rate."
+        return [note] * int(len(curve.counts) > 1 and curve.counts[curve.best()] == MOST_TREES)
     if len(curve.alphas) > 1 and curve.best() in (0, len(curve.alphas) - 1):
         side, beyond = ("largest", "larger") if curve.best() == 0 else ("smallest", "smaller")
         notes.append(

@@ -4,12 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from riskmin._types import Array
+from riskmin.data.observed import Data
+from riskmin.data.splits import Fold, renumbered, two_sided
 from riskmin.hypotheses.kinds import Hypothesis, Linear, uses_kernel
 from riskmin.penalties import Penalty
-from riskmin.selection.folds import Fold, renumbered
-from riskmin.selection.inputs import Data
 
-_FEWEST_ROWS, _MOST_KERNEL_ROWS = 3000, 6000
+_FEWEST_ROWS = 3000
+_MOST_KERNEL_ROWS = 6000
 _TYPICAL_ROWS = 200  # Their means are within a fourteenth of a standard deviation.
 _LINEAR_WORK = 1e8  # Rows times classes times the work for one score: a search of under a minute.
 
@@ -52,5 +53,5 @@ def subsample(data: Data, folds: list[Fold], count: int) -> tuple[Data, list[Fol
     order = np.lexsort((np.random.default_rng(0).random(len(keys)), keys))
     kept = order[np.linspace(0, len(order) - 1, count).astype(int)]
     kept = np.unique(kept if data.classes is None else np.append(kept, np.unique(keys, return_index=True)[1]))
-    cut = [(train, test) for train, test in renumbered(folds, kept, len(keys)) if len(train) and len(test)]
+    cut = two_sided(renumbered(folds, kept, len(keys)))
     return (data.take(kept), cut) if cut else (data, folds)

@@ -26,7 +26,8 @@ def batches(kernel_rows: Sequence[int]) -> Iterator[slice]:
         full = held + size > gram.KERNEL_MEMORY or index - first == free_threads()
         if index > first and (full or not size or not held):
             yield slice(first, index)
-            first, held = index, 0
+            first = index
+            held = 0
         held += size
     yield slice(first, None)
 

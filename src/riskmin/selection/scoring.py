@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._types import Array
+from riskmin.data.observed import Observed
+from riskmin.losses.links import HeadKind
 from riskmin.selection.concordance import with_strata
 from riskmin.selection.metrics import Metric, kind_of, row_losses, row_values
-from riskmin.selection.task import Answers, Task
+from riskmin.selection.task import Task
 
 # Each curve carries three metrics, in this order.
 TUNING, COMPARING, TRAINING = range(3)
@@ -24,19 +25,22 @@ def metrics_for(task: Task, given: str | Metric | None) -> Metrics:
 def _losses(task: Task, metric: str | Metric, y: Array, raw: Array) -> Array:
     """Return each row's loss for each alpha."""
     if isinstance(metric, Metric):
-        return np.array([row_losses(metric, y, Answers(task, each)) for each in raw])
+        return np.array([row_losses(metric, y, task.answers(each)) for each in raw])
     if metric == "mse" and task.loss._is_quadratic and y.ndim == 1:  # Scoring is most of such a search.
         residuals = raw[:, :, 0] - task.part(y, 0)[0]
         return np.asarray(np.square(residuals, out=residuals))
     repeated = np.concatenate([y] * len(raw))
-    return row_losses(metric, repeated, Answers(task, raw.reshape(-1, raw.shape[2]))).reshape(raw.shape[:2])
+    stacked = raw.reshape(-1, raw.shape[2])
+    if metric == "loss":
+        return task.losses(stacked, repeated).reshape(raw.shape[:2])
+    return row_losses(metric, repeated, task.answers(stacked)).reshape(raw.shape[:2])
 
 
 def _by_fold(
     task: Task, metric: str | Metric, y: Array, raw: Array, weights: Array, starts: Array | None
 ) -> Array:
     def measure(each: Array, rows: Array) -> float:
-        values = row_values(metric, y[rows], Answers(task, each[rows]), weights[rows])
+        values = row_values(metric, y[rows], task.answers(each[rows]), weights[rows])
         return float(weights[rows] @ values / weights[rows].sum())
 
     folds = [np.arange(len(y))] if starts is None else np.split(np.arange(len(y)), starts[1:])
@@ -49,7 +53,10 @@ def fold_scores(task: Task, metrics: Metrics, observed: Observed, raw: Array, st
     The rows of a fold lie together, from its entry in `starts` on. Without `starts` each row is a fold, and
     a metric that one row cannot have, such as the area under the curve, is taken over all of them.
     """
-    y, weights = with_strata(observed.y, observed.strata), observed.weights
+    y = observed.y
+    weights = observed.weights
+    if task.loss.head is HeadKind.HAZARD:
+        y = with_strata(y, observed.strata)
     raw = raw if observed.offset is None else raw + observed.offset[:, None]
     totals = weights if starts is None else np.add.reduceat(weights, starts)
     scores = np.empty((len(metrics), len(raw), len(totals)))

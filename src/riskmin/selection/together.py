@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin._observed import Observed
 from riskmin._types import Array
-from riskmin.decisions.calibration import pair_classes
+from riskmin.data.observed import Data, Observed
 from riskmin.hypotheses.gram import Gram
-from riskmin.hypotheses.predictor import Predictor
 from riskmin.hypotheses.representation import Entries, Expansion, Representation, products_of
 from riskmin.losses.box import BoxRisk
+from riskmin.model.calibration import pair_classes
+from riskmin.model.expansions import BasisExpansion
 from riskmin.penalties.regularizer import Regularizer
 from riskmin.problem import Certificate, Fit, Stop
 from riskmin.problem.stack import Stack, boxes_of, certify_stack
-from riskmin.selection.inputs import Data
+from riskmin.selection.solutions import expansion_of, function_of
 from riskmin.selection.task import Task
 from riskmin.solvers.certified import EXACT
 from riskmin.solvers.routes import stack_attempts, stack_keeps_rows, stack_takes
@@ -26,7 +26,7 @@ _MARGIN = 0.5  # Of the tolerance, so that the certificate agrees.
 class Together(NamedTuple):
     """What a stack found. If it was a `single` problem, that has its risk and its fit."""
 
-    predictor: Predictor
+    function: BasisExpansion
     certificate: Certificate
     duals: Entries
     steps: Array
@@ -42,11 +42,13 @@ def _bounds_of_pairs(classes: int) -> Array:
 
 def _lay_out(task: Task, data: Data) -> tuple[Array, Array, list[Any]]:
     """Return an order of the rows, the subproblems' spans in it, and the risk of each of their two runs."""
-    y, total = data.y, float(data.weights.sum())
+    y = data.y
+    total = float(data.weights.sum())
     if len(task.pairs) <= 1:
         risk = task.loss._bind(Observed(task.part(y, 0)[0], data.weights, data.offset), total)
         return np.arange(len(y)), np.array([[0, len(y), 0, 0]]), [risk, risk]
-    order, bounds = y.argsort(kind="stable"), np.bincount(y + 1).cumsum()
+    order = y.argsort(kind="stable")
+    bounds = np.bincount(y + 1).cumsum()
     risks = [
         task.loss._bind(Observed(np.full(len(y), side), data.weights[order]), total) for side in (-1.0, 1.0)
     ]
@@ -74,7 +76,12 @@ def fit_together(
     """Return the fit, or None if a stack is not the way or does not reach the tolerance."""
     if not stack_takes(task.loss, regularizer, alpha):
         return None
-    longest = sum(sorted(np.bincount(data.y).tolist())[-2:]) if len(task.pairs) > 1 else len(data.y)
+    longest = len(data.y)
+    if task.classes is not None and len(task.pairs) > 1:
+        sizes = sorted(np.bincount(data.y, minlength=len(task.classes)).tolist())
+        if not sizes[0]:  # A fold may lack a class, whose pairs then have one side.
+            return None
+        longest = sum(sizes[-2:])
     if not (most_rows := stack_keeps_rows(representation.space, longest, task.count(data.y), stop)):
         return None
     order, spans, risks = _lay_out(task, data)
@@ -95,14 +102,15 @@ def fit_together(
     rows, runs = stack.locate(used := beta.nonzero()[0])
     duals = Entries(order[rows], runs // 2, beta[used])
     if isinstance(representation, Expansion):
-        predictor, coefficients = representation.expand(duals, intercepts), beta
+        function: BasisExpansion = expansion_of(representation.basis, duals, intercepts)
+        coefficients = beta
     else:
         sums = duals.matrix((len(order), len(spans))).T @ gram.points.values
         thetas = np.column_stack([intercepts, sums / np.sqrt(regularizer.curvature[1:])])
-        predictor = representation.predictor([(None, thetas.T)], data.weights)
+        function = function_of(representation, [(None, thetas.T)], data.weights)
         coefficients = thetas[0, 1:]
     if len(spans) > 1:
-        return Together(predictor, certificate, duals, steps, None)
+        return Together(function, certificate, duals, steps, None)
     slopes = risks[0].box.clip(beta * -alpha / risks[0].weights)
     fit = Fit(np.concatenate((intercepts, coefficients)), scores, slopes, steps=int(steps[0]))
-    return Together(predictor, certificate, duals, steps, (risks[0], fit))
+    return Together(function, certificate, duals, steps, (risks[0], fit))

@@ -5,11 +5,11 @@ from scipy import special
 
 from riskmin._threads import parallel_map, slices
 from riskmin._types import Array
+from riskmin.data.splits import Fold, dealt, folds_of
 from riskmin.hypotheses.gram import Gram
 from riskmin.problem import Stop
 from riskmin.selection.curve import Curve
 from riskmin.selection.fold_paths import FoldPaths, Subproblem, side_by_side
-from riskmin.selection.folds import Fold
 from riskmin.selection.held_out import HeldOutScores
 from riskmin.selection.learner import Learner
 from riskmin.selection.leave_one_out import LeaveOneOut
@@ -20,12 +20,14 @@ _SCORES_AT_ONCE = 2**21
 _PIECE = 16  # A whole number of the segments that a screened path takes.
 _DEAR_ROWS = 2000  # Of a kernel, from which one alpha is a piece worth handing over.
 _LIGHT_FOLDS = 10  # Of a small problem, so many folds are scored in one go.
+_KERNELS = 5  # Leave-one-out scores a row with that one of so many learned kernels that has not seen it.
 
 
 class Trial:
     """The folds may advance in parallel. If it `keeps_path`, one more gives the coefficients on all rows.
 
-    `folds` is None for leave-one-out, which scores all rows as if they were one fold.
+    `folds` is None for leave-one-out, which scores all rows as if they were one fold. A kernel that learns
+    from the targets is learned anew for each fold, and then the folds share nothing.
     """
 
     def __init__(
@@ -39,9 +41,14 @@ class Trial:
         keeps_scores: bool,
     ) -> None:
         learner = learner.for_tuning()
-        self.learner, self.entry, self.metrics = learner, entry, metrics
-        self.alphas, self.folds, self.keeps_path = alphas, folds, keeps_path
-        data, space = learner.data, learner.representation.space
+        self.learner = learner
+        self.entry = entry
+        self.metrics = metrics
+        self.alphas = alphas
+        self.folds = folds
+        self.keeps_path = keeps_path
+        data = learner.data
+        space = learner.representation.space
         self.stop = Stop(10 * learner.settings.stop.tolerance, learner.settings.stop.deadline, unproven=True)
         self.scored = 1 if folds is None else len(folds)
         self.paths: dict[int, FoldPaths] = {}
@@ -50,34 +57,47 @@ class Trial:
         self.scores = np.zeros((3, len(alphas), len(data.y) if folds is None else len(folds)))
         self.held = HeldOutScores(data, folds, len(alphas), learner.outputs) if keeps_scores else None
         self.entropy = 0.0  # Of the classes, which under a likelihood is the loss of the best constant.
-        if hasattr(learner.task.loss, "probability") and learner.parts == 1:
+        if learner.task.loss.has_probabilities and learner.parts == 1:
             self.entropy = float(special.entr(np.bincount(data.y, data.weights) / data.weights.sum()).sum())
         self.coefficients: list[Array] = []
         self.done = 0
         self.heavy = len(data.y) >= 400 if isinstance(space, Gram) else space.cost * learner.outputs >= 2e5
+        self.heavy |= learner.learns_kernel
 
     def prepare(self) -> None:
         """Do the work that all folds share."""
-        learner, space, alpha = self.learner, self.learner.representation.space, float(self.alphas[-1])
+        if self.learner.learns_kernel:
+            return
         if self.folds is None:
-            self.alone = [LeaveOneOut(learner.masked(index, alpha)) for index in range(learner.parts)]
+            self.alone = self._leaving_one_out(self.learner)
             if not self.keeps_path or all(path.has_coefficients for path in self.alone):
                 return
+        self.parts = self._subproblems(self.learner, self.folds or [])
+
+    def _leaving_one_out(self, learner: Learner) -> list[LeaveOneOut]:
+        return [LeaveOneOut(learner.masked(index, float(self.alphas[-1]))) for index in range(learner.parts)]
+
+    def _subproblems(self, learner: Learner, folds: list[Fold]) -> list[Subproblem]:
+        space = learner.representation.space
+        alpha = float(self.alphas[-1])
 
         def share(index: int) -> Subproblem:
             problem, rows = learner.part(index, alpha)
             if isinstance(space, Gram) and rows is not None:
                 problem.gram.memory = space.memory // learner.parts
-            return Subproblem.of(problem, rows, self.stop.tolerance, [held for _, held in self.folds or []])
+            return Subproblem.of(problem, rows, self.stop.tolerance, [held for _, held in folds])
 
-        self.parts = parallel_map(share, range(learner.parts), worthwhile=len(learner.task.pairs) > 1)
-        for gram in {part.problem.space for part in self.parts}:
+        parts = parallel_map(share, range(learner.parts), worthwhile=len(learner.task.pairs) > 1)
+        for gram in {part.problem.space for part in parts}:
             if isinstance(gram, Gram) and gram.stored is None:  # Each path then keeps rows of its own.
-                gram.memory //= self.scored * (learner.parts if gram is space else 1)
+                gram.memory //= max(1, len(folds)) * (learner.parts if gram is space else 1)
+        return parts
 
     @property
     def is_cheap(self) -> bool:
         """Whether the whole path costs little more than its first step."""
+        if self.learner.learns_kernel:
+            return self.folds is None  # Then each segment would learn its kernels again.
         return self.alone[0].closed if self.alone else self.parts[0].cheap
 
     @property
@@ -110,18 +130,21 @@ class Trial:
 
     def advance(self, group: range, segment: slice) -> None:
         """Take a group of folds through their next alphas."""
-        observed, task = self.learner.data.observed, self.learner.task
-        alphas, out = self.alphas[segment], self.scores[:, segment]
+        observed = self.learner.data.observed
+        task = self.learner.task
+        alphas = self.alphas[segment]
+        out = self.scores[:, segment]
         if group.start == self.scored:
             self.coefficients.append(np.stack(self._all_rows(alphas), axis=1))
         elif self.folds is None:
-            raw = side_by_side([path.scores(alphas, self.stop) for path in self.alone])
+            raw = self._left_out(alphas)
             out[:] = fold_scores(task, self.metrics, observed, raw, None)
             if self.held:
                 self.held.keep(segment.start, 0, raw)
         else:
             held_out = [self.folds[fold][1] for fold in group]
-            rows, starts = np.concatenate(held_out), np.cumsum([0, *map(len, held_out[:-1])])
+            rows = np.concatenate(held_out)
+            starts = np.cumsum([0, *map(len, held_out[:-1])])
             for piece in slices(len(alphas), _SCORES_AT_ONCE // (len(rows) * self.learner.outputs)):
                 each = [self._paths_of(fold).scores(alphas[piece], self.stop) for fold in group]
                 raw = each[0] if len(each) == 1 else np.concatenate(each, axis=1)
@@ -142,7 +165,8 @@ class Trial:
 
     def curve(self) -> Curve:
         weights = self.learner.data.weights if self.folds is None else None
-        hypothesis, done = self.learner.representation.hypothesis, slice(self.done)
+        hypothesis = self.learner.representation.hypothesis
+        done = slice(self.done)
         return Curve(
             hypothesis,
             self.entry,
@@ -153,6 +177,21 @@ class Trial:
             self.entropy,
         )
 
+    def _left_out(self, alphas: Array) -> Array:
+        """Return every row's scores from the models that lack it, by alpha, row and output."""
+
+        def scores(paths: list[LeaveOneOut]) -> Array:
+            return side_by_side([path.scores(alphas, self.stop) for path in paths])
+
+        if not self.learner.learns_kernel:
+            return scores(self.alone)
+        homes = dealt(np.arange(len(self.learner.data.y)), _KERNELS, np.random.default_rng(0))
+        raw = np.empty((len(alphas), len(homes), self.learner.outputs))
+        for train, test in folds_of(homes):
+            learner = self.learner.taught_by(train)
+            raw[:, test] = scores(self._leaving_one_out(learner))[:, test]
+        return raw
+
     def _all_rows(self, alphas: Array) -> list[Array]:
         if not self.parts:
             return [path.coefficients(alphas) for path in self.alone]
@@ -160,9 +199,17 @@ class Trial:
 
     def _paths_of(self, fold: int) -> FoldPaths:
         if fold not in self.paths:
-            weights, held_out = self.learner.data.weights, None
+            learner = self.learner
+            parts = self.parts
+            weights = learner.data.weights
+            held_out = None
             if self.folds is not None and fold < self.scored:
                 train, held_out = self.folds[fold]
                 weights = weights * np.bincount(train, minlength=len(weights))
-            self.paths[fold] = FoldPaths(self.learner.representation, self.parts, weights, held_out)
+                if learner.learns_kernel:
+                    learner = learner.taught_by(train)
+                    if isinstance(gram := learner.representation.space, Gram):
+                        gram.memory //= self.scored
+                    parts = self._subproblems(learner, [self.folds[fold]])
+            self.paths[fold] = FoldPaths(learner.representation, parts, weights, held_out)
         return self.paths[fold]

@@ -19,7 +19,8 @@ from riskmin.solvers.newton import damping
 from riskmin.solvers.paths import Path, Segment
 from riskmin.solvers.steps import learn_from_step
 
-_BATCH, _PROBES = 16, 4
+_BATCH = 16
+_PROBES = 4
 _MODEL_TOLERANCE = 1e-4  # Of a column's threshold. Its square is lost beside the model's own error.
 _SMALL_CORRECTION = 0.1  # Of the prediction's gain. The correction then leaves about that share of its own.
 _NEGLIGIBLE = 1e-3  # Of the tolerance. A correction so small needs no such evidence.
@@ -29,13 +30,16 @@ class BatchedPath(Path):
     """The model has the true `gradient` at `anchor`, which is near the last solution."""
 
     def _begin(self, shared: None) -> None:
-        self.fit, self.size = self.problem.null_fit(), _BATCH
+        self.fit = self.problem.null_fit()
+        self.size = _BATCH
         self.hessian: Array | None = None
 
     def _renew(self) -> Array:
-        design, risk = self.problem.design, self.problem.risk
+        design = self.problem.design
+        risk = self.problem.risk
         at = risk.evaluate(self.fit.scores)
-        self.anchor, self.gradient = self.fit.coefficients, design.transposed(risk.weighted(at.slopes))
+        self.anchor = self.fit.coefficients
+        self.gradient = design.transposed(risk.weighted(at.slopes))
         self.value = at.value
         hessian = at.curvature.hessian(design, np.arange(design.shape[1]))
         return np.ascontiguousarray(hessian + np.diag(damping(at.curvature.typical, 0, 0) * design.sizes))
@@ -55,7 +59,8 @@ class BatchedPath(Path):
             np.interp(lengths, np.append(0, lengths[probes]), unit) for unit in np.eye(len(probes) + 1)[1:]
         ]
         missed = np.transpose(shares) @ (gradients - self.gradient - foreseen[probes])
-        thetas, theta = np.empty_like(guesses), self.anchor.copy()
+        thetas = np.empty_like(guesses)
+        theta = self.anchor.copy()
         memory: dict[str, Any] = {}
         for index, miss in enumerate(missed):  # Stated at the last correction, the model can keep its factor.
             gradient = self.gradient + miss + hessian @ (theta - self.anchor)
@@ -65,7 +70,9 @@ class BatchedPath(Path):
 
     def _batch(self, alphas: Array, stop: Stop) -> list[Fit]:
         """Return the solutions up to the last probe before which one correction settles all."""
-        design, risk, regularizer = self.problem.design, self.problem.risk, self.problem.regularizer
+        design = self.problem.design
+        risk = self.problem.risk
+        regularizer = self.problem.regularizer
         self.hessian = hessian = self._renew() if self.hessian is None else self.hessian
         model = Quadratic(hessian, self.gradient.copy(), self.anchor.copy(), _MODEL_TOLERANCE, stop.expired)
         guesses = regularizer.proximal_path(model, alphas)
@@ -76,7 +83,8 @@ class BatchedPath(Path):
             return []
         learn_from_step(hessian, guesses[-1] - self.anchor, gradients[-1] - self.gradient)
         thetas = self._corrected(hessian, alphas, guesses, probes, gradients, stop)
-        scores, settled = self._scores(thetas), 0
+        scores = self._scores(thetas)
+        settled = 0
         start = self.value + alphas * regularizer.value(self.anchor)
         for probe, at, gradient in zip(probes.tolist(), points, gradients, strict=True):
             before = at.value + alphas[probe] * regularizer.value(guesses[probe])
@@ -85,7 +93,10 @@ class BatchedPath(Path):
             allowed = min(wanted, _SMALL_CORRECTION * (start[probe] - before))
             if not -_NEGLIGIBLE * wanted <= before - after <= max(allowed, _NEGLIGIBLE * wanted) < np.inf:
                 break
-            self.anchor, self.gradient, self.value, settled = guesses[probe], gradient, at.value, probe + 1
+            self.anchor = guesses[probe]
+            self.gradient = gradient
+            self.value = at.value
+            settled = probe + 1
         return [Fit(theta, own) for theta, own in zip(thetas[:settled], scores, strict=False)]
 
     def advance(self, alphas: Array, stop: Stop) -> Segment:

@@ -12,20 +12,26 @@ from riskmin.solvers.separation import check_separation
 EXACT = 1e-13  # The gap of a polished fit.
 _UNPENALIZED = 1e-20  # Without a penalty the gap is the square of the error, and all digits are wanted.
 _CLEAR = 1 + 1e-6  # Without a penalty, scaling separated rows clear of the margin leaves no loss at all.
-_MOST_ATTEMPTS, _TIGHTER = 5, 10
+_MOST_ATTEMPTS = 5
+_TIGHTER = 10
 
 
 def _centred(problem: Problem, fit: Fit) -> Fit:
     """Settle what the objective leaves open: the intercept between two kinks, the classes' common shift."""
-    box, theta = problem.risk.box, fit.coefficients.copy()
+    box = problem.risk.box
+    theta = fit.coefficients.copy()
     if box is not None and problem.is_unpenalized and problem.risk.value(_CLEAR * fit.scores) == 0:
         return replace(fit, coefficients=_CLEAR * theta, scores=_CLEAR * fit.scores)
+    if problem.risk.is_quadratic:
+        return fit
     if problem.risk.outputs > 1:
         theta = problem.penalty.centred(theta)
     elif box is None or box.quadratic > 0 or not problem.space.intercept:
         return fit
     # A kernel solver's scores may come from float32 rows; the certificate reuses the product made here.
-    scores = problem.space.multiply(theta) if isinstance(problem.space, Gram) or box is None else fit.scores
+    scores = fit.scores
+    if isinstance(problem.space, Gram) or box is None:
+        scores = problem.true_scores(replace(fit, coefficients=theta))[0]
     shift = 0.0 if box is None else box.best_shift(scores, problem.risk.weights)
     theta[0] += shift
     return replace(fit, coefficients=theta, scores=scores + shift)
@@ -35,14 +41,17 @@ def solve(
     problem: Problem, stop: Stop, start: Fit | None = None, polish: bool = True
 ) -> tuple[Fit, Certificate]:
     """Return the best fit found and its certificate. Raises `SeparationError` if there is no minimum."""
-    solver, fit = routes.solver_for(problem), start or problem.null_fit()
+    solver = routes.solver_for(problem)
+    fit = start or problem.null_fit()
     polish = polish and routes.polishing_is_cheap(problem)
     smooth = problem.risk.box is None
     target = stop.tolerance
     if smooth and problem.is_unpenalized:
-        target, polish = _UNPENALIZED, False
+        target = _UNPENALIZED
+        polish = False
     elif smooth and polish:
-        target, polish = min(target, EXACT), False
+        target = min(target, EXACT)
+        polish = False
     best: tuple[Fit, Certificate] | None = None
     with stop.enforced():
         for attempt in range(_MOST_ATTEMPTS):
@@ -57,7 +66,7 @@ def solve(
             if not stopped or stop.expired(fit.steps):
                 break
             # A solver judges its gap by its own scores. Go on from the true ones, and ask for the rest.
-            fit = replace(fit, scores=problem.space.multiply(fit.coefficients))
+            fit = replace(fit, scores=problem.true_scores(fit)[0])
             missed = certificate.relative_gap / max(stop.tolerance, EXACT)
             target /= missed if missed > _TIGHTER else _TIGHTER
             solver = routes.rescuer_for(problem) if attempt or fit.reason == STALLED else solver

@@ -12,32 +12,35 @@ from scipy import linalg
 
 from riskmin._types import Array
 from riskmin.problem import Stop
-from riskmin.solvers.steps import Model, StepMemory
+from riskmin.solvers.steps import QuadraticModel, StepMemory
 
 _MOST_PRODUCTS = 1000
 _RISK_SHARE = 0.01  # Mostly the penalty preconditions: n rows then leave only n distinct eigenvalues.
 _LEAST_SQUARE = 1e-9  # Of a column's size. It keeps collinear columns from making the basis singular.
 _LEAST_CLASS = 1e-4  # Of the largest curvature. A common shift of all classes has none, and no gradient.
 
-Preconditioner = Callable[[Model, StepMemory], Callable[[Array], Array]]
+Preconditioner = Callable[[QuadraticModel, StepMemory], Callable[[Array], Array]]
 
 
-def diagonal(model: Model, memory: StepMemory) -> Callable[[Array], Array]:
+def diagonal(model: QuadraticModel, memory: StepMemory) -> Callable[[Array], Array]:
     ridge = model.penalty.curvature
     typical = np.outer(model.design.sizes, model.curvature.of_intercept().diagonal())
     inverse = 1 / (ridge + model.damping + typical.ravel() * np.where(ridge > 0, _RISK_SHARE, 1))
     return lambda vector: np.asarray(inverse * vector)
 
 
-def kronecker(model: Model, memory: StepMemory) -> Callable[[Array], Array]:
+def kronecker(model: QuadraticModel, memory: StepMemory) -> Callable[[Array], Array]:
     """It works in a basis that makes both XᵀSX and the ridge diagonal, and so serves every alpha."""
-    (values, classes), sizes = np.linalg.eigh(model.curvature.of_intercept()), model.design.sizes
+    (values, classes) = np.linalg.eigh(model.curvature.of_intercept())
+    sizes = model.design.sizes
     if memory.basis is None:
-        gram, ridge = model.design.gram(model.curvature.weights), model.penalty.curvature[:: len(values)]
+        gram = model.design.gram(model.curvature.weights)
+        ridge = model.penalty.curvature[:: len(values)]
         scale = np.median(sizes[ridge > 0] / ridge[ridge > 0]) if ridge.any() else 0.0
         vectors = linalg.eigh(gram, gram + np.diag(scale * ridge + _LEAST_SQUARE * sizes))[1]
         memory.basis = vectors, np.maximum(np.einsum("ij,ij->j", vectors, gram @ vectors), _LEAST_SQUARE)
-    (columns, squares), added = memory.basis, (model.penalty.curvature + model.damping)[:: len(values)]
+    (columns, squares) = memory.basis
+    added = (model.penalty.curvature + model.damping)[:: len(values)]
     divisors = (
         np.outer(squares, np.maximum(values, _LEAST_CLASS * values[-1])) + (added @ columns**2)[:, None]
     )
@@ -50,12 +53,15 @@ def kronecker(model: Model, memory: StepMemory) -> Callable[[Array], Array]:
 
 
 def conjugate_step(
-    preconditioner: Preconditioner, model: Model, memory: StepMemory, stop: Stop
+    preconditioner: Preconditioner, model: QuadraticModel, memory: StepMemory, stop: Stop
 ) -> tuple[Array, Array]:
     """It ends once its residual has shrunk by the model's `accuracy` in the preconditioner's norm."""
-    added, precondition = model.penalty.curvature + model.damping, preconditioner(model, memory)
-    step, residual = np.zeros(len(added)), -(model.gradient + model.penalty.gradient(model.theta))
-    direction, design = precondition(residual), model.design
+    added = model.penalty.curvature + model.damping
+    precondition = preconditioner(model, memory)
+    step = np.zeros(len(added))
+    residual = -(model.gradient + model.penalty.gradient(model.theta))
+    direction = precondition(residual)
+    design = model.design
     shape = (design.shape[1], *model.curvature.values.shape[1:])
     norm = first = float(residual @ direction)
     for _ in range(_MOST_PRODUCTS):
@@ -68,6 +74,7 @@ def conjugate_step(
         step += norm / bend * direction
         residual -= norm / bend * image
         steepest = precondition(residual)
-        before, norm = norm, float(residual @ steepest)
+        before = norm
+        norm = float(residual @ steepest)
         direction = steepest + norm / before * direction
     return model.with_scores(step)

@@ -13,12 +13,17 @@ import numpy as np
 from riskmin._types import Array
 from riskmin.problem.problem import CONVERGED, ROUNDING, STALLED, Stop
 
-_MOST_STEPS, _BRIEF_STEPS = 500, 30
+_MOST_STEPS = 500
+_BRIEF_STEPS = 30
 _STAGNANT = 0.25  # A gain above this share of the last is not Newton's quick convergence.
 _MOST_TRIALS = 60
 _ARMIJO = 1e-4  # The share of the promised gain that a step must deliver.
 _UNSEEN_GAIN = 1e-9  # Near the optimum a gain drowns in rounding, but a slope still negative proves it.
-_GROWTH, _LONGEST = 4.0, 1e12  # Of a step that may be longer than the full one.
+
+# Of a step that may be longer than the full one.
+_GROWTH = 4.0
+_LONGEST = 1e12
+
 _MARGIN = 0.1  # A new length keeps this share of the bracket away from either end.
 _NARROW = 0.02  # A bracket of this relative width is not worth another trial.
 
@@ -46,7 +51,8 @@ class Descent(ABC):
 
     objective: float
     last_gain = np.inf
-    flatness, extends = 0.5, False
+    flatness = 0.5
+    extends = False
 
     @abstractmethod
     def propose(self) -> Step | None:
@@ -66,8 +72,12 @@ class Descent(ABC):
 
 def search_line(along: Callable[[float], Point], run: Descent, slope: float) -> Point | None:
     """Return a point that is lower and flatter; None if there is none. The full step is tried first."""
-    low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
-    length, best = 1.0, None
+    low = 0.0
+    low_slope = slope
+    high = np.inf
+    high_slope = np.inf
+    length = 1.0
+    best = None
     for _ in range(_MOST_TRIALS):
         with np.errstate(over="ignore", invalid="ignore"):
             point = along(length)
@@ -78,9 +88,12 @@ def search_line(along: Callable[[float], Point], run: Descent, slope: float) -> 
         if descends and point.slope < 0:
             if high == np.inf and (not run.extends or length > _LONGEST):
                 return point
-            low, low_slope, best = length, point.slope, point
+            low = length
+            low_slope = point.slope
+            best = point
         else:
-            high, high_slope = length, point.slope
+            high = length
+            high_slope = point.slope
         if high == np.inf:
             length *= _GROWTH
         elif high - low < _NARROW * low:
@@ -93,7 +106,8 @@ def search_line(along: Callable[[float], Point], run: Descent, slope: float) -> 
 
 def descend(run: Descent, stop: Stop, steps: int) -> tuple[int, str]:
     """Step until the run is done. Return the count of `steps` so far, and why it ended."""
-    stalls, least = 0, run.objective
+    stalls = 0
+    least = run.objective
     for _ in range(_BRIEF_STEPS if stop.brief else _MOST_STEPS):
         if stop.expired(steps):
             break
@@ -109,7 +123,8 @@ def descend(run: Descent, stop: Stop, steps: int) -> tuple[int, str]:
         least = min(least, point.objective)
         stalls = stalls + 1 if level and step.gain > _STAGNANT * run.last_gain else 0
         done = run.move(step, point)
-        run.objective, run.last_gain = point.objective, step.gain
+        run.objective = point.objective
+        run.last_gain = step.gain
         if done or stalls > 1:
             return steps, CONVERGED if done else STALLED
     return steps, stop.reason(steps, STALLED)

@@ -13,16 +13,21 @@ from riskmin.hypotheses.design import SparseDesign
 from riskmin.problem.problem import CONVERGED, TINY, Fit, Problem, Solver, Stop
 from riskmin.solvers.smo import dual_of
 
-_MOST_ROUNDS, _MOST_STALLS = 150, 25  # A stall is a round that has not halved the least gap.
+# A stall is a round that has not halved the least gap.
+_MOST_ROUNDS = 150
+_MOST_STALLS = 25
+
 _BALANCE_WEIGHT = 0.1  # The weight of (Σβ)²/2, as a share of a typical row's square.
 
 
 def dual_descent(finish: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
     from riskmin._loops.dual_rows import sweep_rows
 
-    design, risk = problem.design, problem.kinked
+    design = problem.design
+    risk = problem.kinked
     assert isinstance(design, SparseDesign)
-    rows, inverse = design.values, problem.regularizer.inverse_curvature()
+    rows = design.values
+    inverse = problem.regularizer.inverse_curvature()
     diagonal = rows.power(2) @ inverse
     typical = float(np.median(diagonal)) * design.intercept
     inverse[0] = _BALANCE_WEIGHT * typical
@@ -30,7 +35,8 @@ def dual_descent(finish: Solver, problem: Problem, start: Fit, stop: Stop) -> Fi
     terms = np.array([dual.target, dual.ridge, dual.low, dual.high, dual.diagonal])
     beta = np.zeros(len(diagonal)) if start.dual is None else -risk.weighted(start.dual) / problem.alpha
     beta = np.clip(beta, dual.low, dual.high)
-    theta, fit = design.transposed(beta) * inverse, start
+    theta = design.transposed(beta) * inverse
+    fit = start
     matrix = (rows.data, rows.indices, rows.indptr)
     theta[0], least, stalls = start.coefficients[0], np.inf, 0
     for _ in range(_MOST_ROUNDS):

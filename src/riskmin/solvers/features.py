@@ -18,7 +18,8 @@ def on_features(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit
     gram = problem.gram
     values, vectors = np.linalg.eigh(kernel_matrix(gram.kernel, gram.points))
     kept = values > max(np.finfo(float).eps * values[-1], -values[0])  # The least shows the rounding's size.
-    roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    roots = np.sqrt(values[kept])
+    vectors = vectors[:, kept]
     design, center = design_of(vectors * roots, gram.intercept)
     ridge = Regularizer(np.append(1.0 - gram.intercept, np.ones(len(roots))))
     inner = Problem(design, problem.risk, ridge, problem.alpha)

@@ -20,7 +20,9 @@ _FLAT = 1e-25  # A squared gradient that is all rounding.
 
 
 def _hessian(terms: FirthTerms) -> Array:
-    whitened, probability, information = terms.whitened, terms.probability, terms.information
+    whitened = terms.whitened
+    probability = terms.probability
+    information = terms.information
     variance = probability * (1 - probability)
     leverage = information * np.einsum("ij,ij->i", whitened, whitened)
     if whitened.size * whitened.shape[1] ** 2 < _EXACT_WORK:
@@ -33,11 +35,13 @@ def _hessian(terms: FirthTerms) -> Array:
     return np.asarray((whitened.T * (information + leverage * variance)) @ whitened)
 
 
-class _Run(Descent):
+class _FirthDescent(Descent):
     """Its steps are in whitened coordinates, so it follows only the scores."""
 
     def __init__(self, columns: Array, risk: Risk, scores: Array) -> None:
-        self.columns, self.risk, self.scores = columns, risk, scores
+        self.columns = columns
+        self.risk = risk
+        self.scores = scores
         self.terms = firth_terms(columns, risk, scores)
         self.objective = self.terms.value
 
@@ -54,15 +58,17 @@ class _Run(Descent):
         return Point(length, terms.value, float(terms.slopes @ step.scores), scores, terms)
 
     def move(self, step: Step, point: Point) -> bool:
-        self.scores, self.terms = point.scores, point.at
+        self.scores = point.scores
+        self.terms = point.at
         return False
 
 
 def firth(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Columns that repeat earlier ones get the coefficient 0."""
     kept = independent_columns(problem.design, problem.risk.weights)
-    run = _Run(columns := problem.design.select(kept).dense(), problem.risk, start.scores)
+    run = _FirthDescent(columns := problem.design.select(kept).dense(), problem.risk, start.scores)
     ending = descend(run, stop, start.steps)
-    theta, norms = np.zeros(problem.design.shape[1]), np.linalg.norm(columns, axis=0)
+    theta = np.zeros(problem.design.shape[1])
+    norms = np.linalg.norm(columns, axis=0)
     theta[kept] = np.linalg.lstsq(columns / norms, run.scores)[0] / norms
     return Fit(theta, run.scores, None, None, *ending)

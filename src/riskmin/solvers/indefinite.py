@@ -17,17 +17,20 @@ _MOST_UNKNOWNS = 6000  # The Jacobian is dense.
 _FEW_UNKNOWNS = 150  # So small a system is often singular, and least squares on it costs nothing.
 
 
-class _Run(Descent):
+class _IndefiniteDescent(Descent):
     def __init__(self, problem: Problem, theta: Array) -> None:
-        gram, rows = problem.gram, problem.space.shape[0]
-        self.problem, self.theta = problem, theta
+        gram = problem.gram
+        rows = problem.space.shape[0]
+        self.problem = problem
+        self.theta = theta
         self.matrix = np.column_stack([np.ones(rows), kernel_matrix(gram.kernel, gram.points)])
         self.balance = (
             np.append(0.0, np.full(rows, problem.alpha)) if gram.intercept else np.eye(1, rows + 1)[0]
         )
         self.scores = self.matrix @ theta
         here = self.along(Step(0 * theta, 0 * self.scores, 0), 0)
-        self.objective, (self.residual, self.curvature) = here.objective, here.at
+        self.objective = here.objective
+        (self.residual, self.curvature) = here.at
         self.floor = ROUNDING**2 * self.objective
 
     def _equations(self, theta: Array, weighted: Array) -> Array:
@@ -39,7 +42,8 @@ class _Run(Descent):
     def propose(self) -> Step | None:
         if self.objective <= self.floor:
             return None
-        outputs, size = self.problem.risk.outputs, self.theta.size
+        outputs = self.problem.risk.outputs
+        size = self.theta.size
         jacobian = np.empty((size, size))
         for entry in range(size):
             unit = np.eye(1, size, entry).reshape(self.theta.shape)
@@ -53,14 +57,16 @@ class _Run(Descent):
         return Step(step, self.matrix @ step, 2 * self.objective)
 
     def along(self, step: Step, length: float) -> Point:
-        risk, scores = self.problem.risk, self.scores + length * step.scores
+        risk = self.problem.risk
+        scores = self.scores + length * step.scores
         at = risk.evaluate(scores)
         residual = self._equations(self.theta + length * step.coefficients, risk.weighted(at.slopes))
         slope = float(residual @ self._derivative(at.curvature, step.coefficients, step.scores))
         return Point(length, float(residual @ residual) / 2, slope, scores, (residual, at.curvature))
 
     def move(self, step: Step, point: Point) -> bool:
-        self.theta, self.scores = self.theta + point.length * step.coefficients, point.scores
+        self.theta = self.theta + point.length * step.coefficients
+        self.scores = point.scores
         self.residual, self.curvature = point.at
         return False
 
@@ -72,6 +78,6 @@ def indefinite_newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
             f"is solved for at most {_MOST_UNKNOWNS:,} scores: use a semidefinite kernel, or a hinge or "
             "absolute loss."
         )
-    run = _Run(problem, start.coefficients)
+    run = _IndefiniteDescent(problem, start.coefficients)
     ending = descend(run, stop, start.steps)
     return Fit(run.theta, run.scores, None, None, *ending)

@@ -18,10 +18,10 @@ from riskmin.losses.risk import Evaluation
 from riskmin.problem.problem import CONVERGED, FLOOR, TINY, Fit, Problem, Stop
 from riskmin.solvers.descent import Descent, Point, Step, descend
 
-_BASIS_VALUES, _SHORTEST_BASIS = (
-    2**24,
-    50,
-)  # A basis restarts at 128 MB, or at so many vectors if that is more.
+# A basis restarts at 128 MB, or at so many vectors if that is more.
+_BASIS_VALUES = 2**24
+_SHORTEST_BASIS = 50
+
 _FIRST_ROOM = 32  # Vectors. It doubles as needed.
 _ROUGHEST = 0.1  # A step's own gap, as a share of its gain.
 _MARGIN = 0.7  # Of the tolerance, so that the certificate agrees.
@@ -31,7 +31,9 @@ class Lanczos:
     """The Newton system at one point, and a basis of its Krylov space that grows on demand."""
 
     def __init__(self, problem: Problem, beta: Array, at: Evaluation) -> None:
-        self.gram, self.shape, self.curvature = problem.gram, beta.shape, at.curvature.floored(FLOOR)
+        self.gram = problem.gram
+        self.shape = beta.shape
+        self.curvature = at.curvature.floored(FLOOR)
         hessian = self.curvature.of_intercept() * self.gram.intercept
         self.inverse = np.array([pseudo_solve(hessian, unit) for unit in np.eye(len(hessian))])
         weighted = problem.risk.weighted(at.slopes)
@@ -52,7 +54,8 @@ class Lanczos:
         return np.asarray(self.inverse.dot(np.atleast_1d(weighted.sum(axis=0))))
 
     def _append(self, vector: Array) -> None:
-        count, image = len(self.norms), self.gram.product(vector.reshape(self.shape)).ravel()
+        count = len(self.norms)
+        image = self.gram.product(vector.reshape(self.shape)).ravel()
         square = float(vector @ image)
         self.norms.append(math.sqrt(square) if square > self.rounding * (vector @ vector) else 0.0)
         if count == len(self.vectors):
@@ -74,7 +77,10 @@ class Lanczos:
 
     def solve(self, alpha: float, objective: float, forcing: float, stop: Stop) -> Step:
         """Go on until the model's gap is within the tolerance of `objective`, or `forcing` times the gain."""
-        residual, pivot, gain, count = self.norms[0], math.inf, self.gain, 0
+        residual = self.norms[0]
+        pivot = math.inf
+        gain = self.gain
+        count = 0
         while count < self.most and residual**2 / (2 * alpha) > max(
             stop.tolerance * max(objective - gain / 2, FLOOR * objective) / 2, forcing * gain
         ):
@@ -85,7 +91,8 @@ class Lanczos:
             pivot = self.diagonal[count] + alpha - self.norms[count] ** 2 / pivot
             if not 2 * pivot > alpha:  # Exactly, it is at least alpha. The rest of the basis is rounding.
                 break
-            gain, count = gain + residual**2 / pivot, count + 1
+            gain = gain + residual**2 / pivot
+            count = count + 1
             residual *= self.norms[count] / pivot
         weights = np.zeros(max(count, 2))
         weights[0] = self.norms[0] if count else 0.0
@@ -120,15 +127,20 @@ def kernel_ridge(problem: Problem, start: Fit, stop: Stop) -> Fit:
         memory = RidgeMemory(Lanczos(problem, origin.coefficients[1:], at), origin, at.value, problem.alpha)
     elif memory.alpha == problem.alpha:  # The certificate was not content.
         return kernel_newton(problem, start, stop)
-    step, origin = memory.system.solve(problem.alpha, memory.objective, 0.0, stop), memory.origin
-    memory, reason = memory._replace(alpha=problem.alpha), stop.reason(0, CONVERGED)
+    step = memory.system.solve(problem.alpha, memory.objective, 0.0, stop)
+    origin = memory.origin
+    memory = memory._replace(alpha=problem.alpha)
+    reason = stop.reason(0, CONVERGED)
     fit = Fit(origin.coefficients + step.coefficients, origin.scores + step.scores, None, memory, 0, reason)
     return fit if len(memory.system.diagonal) < memory.system.most else kernel_newton(problem, fit, stop)
 
 
-class _Run(Descent):
+class _KernelDescent(Descent):
     def __init__(self, problem: Problem, start: Fit, stop: Stop) -> None:
-        self.problem, self.stop, self.theta, self.scores = problem, stop, start.coefficients, start.scores
+        self.problem = problem
+        self.stop = stop
+        self.theta = start.coefficients
+        self.scores = start.scores
         self.at = problem.risk.evaluate(start.scores)
         self.objective = self.at.value + self._penalty(self.theta, self.theta, self.scores) / 2
 
@@ -137,7 +149,8 @@ class _Run(Descent):
         return self.problem.alpha * float(np.vdot(theta[1:], scores - other[0]))
 
     def propose(self) -> Step | None:
-        system, alpha = Lanczos(self.problem, self.theta[1:], self.at), self.problem.alpha
+        system = Lanczos(self.problem, self.theta[1:], self.at)
+        alpha = self.problem.alpha
         objective = max(self.objective, TINY)
         if system.gain + system.norms[0] ** 2 / (2 * alpha) <= _MARGIN * self.stop.tolerance * objective:
             return None
@@ -145,23 +158,22 @@ class _Run(Descent):
 
     def along(self, step: Step, length: float) -> Point:
         risk = self.problem.risk
-        theta, scores = self.theta + length * step.coefficients, self.scores + length * step.scores
+        theta = self.theta + length * step.coefficients
+        scores = self.scores + length * step.scores
         at = risk.evaluate(scores)
         slope = np.vdot(at.slopes, risk.weighted(step.scores)) + self._penalty(theta, *step[:2])
         return Point(length, at.value + self._penalty(theta, theta, scores) / 2, float(slope), scores, at)
 
     def move(self, step: Step, point: Point) -> bool:
-        self.theta, self.scores, self.at = (
-            self.theta + point.length * step.coefficients,
-            point.scores,
-            point.at,
-        )
+        self.theta = self.theta + point.length * step.coefficients
+        self.scores = point.scores
+        self.at = point.at
         return False
 
 
 def kernel_newton(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Run Newton steps until the gap is within the tolerance."""
     problem.gram.store(np.float64)
-    run = _Run(problem, start, stop)
+    run = _KernelDescent(problem, start, stop)
     ending = descend(run, stop, start.steps)
     return Fit(run.theta, run.scores, None, start.memory, *ending)

@@ -18,11 +18,21 @@ from riskmin.solvers.screening import Screen
 
 _SEGMENT = 16  # Alphas between two tests of the other columns.
 _CONSTANT = 1e-13  # A variance below this share of the mean square is rounding.
+
 # On the sums of so few columns, a nearly exact solution costs no more than a rough one.
-_FEW, _NARROW_TOLERANCE = 300, 1e-8
+_FEW = 300
+_NARROW_TOLERANCE = 1e-8
+
 _ROOT_SHARE = 0.1  # Of the tolerance's root. Correlated columns magnify an error, so it keeps this margin.
-_ROOM_A_ROW, _SPARE_ROOM, _FIRST_ROOM = 3, 200, 2000  # The columns that a working set has room for at first.
-_JOINING, _JOINING_SHARE = 60, 1 / 3  # Columns that join before a segment; and more, for each that is in use.
+
+# The columns that a working set has room for at first.
+_ROOM_A_ROW = 3
+_SPARE_ROOM = 200
+_FIRST_ROOM = 2000
+
+# Columns that join before a segment; and more, for each that is in use.
+_JOINING = 60
+_JOINING_SHARE = 1 / 3
 
 
 class Sums(NamedTuple):
@@ -46,34 +56,43 @@ def _allowed(stop: Stop) -> float:
 def narrow_path(sums: Sums, regularizer: Regularizer, alphas: Array, start: Array, stop: Stop) -> Array:
     """Return the coefficients for each alpha, intercept first, from the sums alone."""
     total = sums.gram[0, 0] or np.inf  # Without an intercept nothing is centred.
-    means, mean = sums.gram[0, 1:] / total, sums.cross[0] / total
+    means = sums.gram[0, 1:] / total
+    mean = sums.cross[0] / total
     hessian = sums.gram[1:, 1:] - np.outer(sums.gram[0, 1:], means)
     varies = hessian.diagonal() > _CONSTANT * sums.gram.diagonal()[1:]
     hessian *= np.outer(varies, varies)
-    cross, theta = (sums.cross[1:] - sums.cross[0] * means) * varies, start[1:].copy()
+    cross = (sums.cross[1:] - sums.cross[0] * means) * varies
+    theta = start[1:].copy()
     tolerance = min(stop.tolerance, _NARROW_TOLERANCE) if len(theta) <= _FEW else _allowed(stop)
     model = Quadratic(hessian, hessian @ theta - cross, theta, tolerance, stop.expired)
     slopes = regularizer.take(slice(1, None)).proximal_path(model, alphas)
     return np.column_stack([sums.anchor + mean - slopes @ means, slopes])
 
 
-class WideLasso:
+class WorkingSums:
     """The path of a dense design with more columns than can all be multiplied together."""
 
     def __init__(self, problem: Problem) -> None:
-        design, weights, null = problem.design, problem.risk.weights, problem.null_fit()
-        self.values, self.regularizer = design.dense(), problem.regularizer
+        design = problem.design
+        weights = problem.risk.weights
+        null = problem.null_fit()
+        self.values = design.dense()
+        self.regularizer = problem.regularizer
         self.rows = np.flatnonzero(weights)
         self.roots = np.sqrt(weights[self.rows])
         self.shares = weights[self.rows] / weights.sum() * design.intercept
-        self.mean, self.target = null.coefficients[0], -self.roots * problem.slopes(null)[self.rows]
+        self.mean = null.coefficients[0]
+        self.target = -self.roots * problem.slopes(null)[self.rows]
         self._reset(min(design.shape[1], _ROOM_A_ROW * len(self.rows) + _SPARE_ROOM, _FIRST_ROOM))
         self._add(self.regularizer.in_use(self.regularizer.clip(null.coefficients))[1:])
         self.screen = Screen(problem, self._weighted_slopes(self.theta[None])[0], self.columns)
 
     def _reset(self, capacity: int) -> None:
-        self.columns, self.theta, self.means = np.zeros(0, int), np.zeros(0), np.zeros(0)
-        self.block, self.hessian = np.empty((capacity, len(self.rows))), np.empty((capacity, capacity))
+        self.columns = np.zeros(0, int)
+        self.theta = np.zeros(0)
+        self.means = np.zeros(0)
+        self.block = np.empty((capacity, len(self.rows)))
+        self.hessian = np.empty((capacity, capacity))
         self.memory: dict[str, Any] = {}
 
     def _add(self, columns: Array) -> None:
@@ -81,9 +100,11 @@ class WideLasso:
         theta = np.zeros(len(columns))
         if len(self.columns) + len(columns) > len(self.block):
             kept = self.regularizer.take(self.columns).in_use(self.theta)
-            columns, theta = np.append(self.columns[kept], columns), np.append(self.theta[kept], theta)
+            columns = np.append(self.columns[kept], columns)
+            theta = np.append(self.theta[kept], theta)
             self._reset(max(len(self.block), min(len(columns) + len(columns) // 2, self.values.shape[1])))
-        old, new = len(self.columns), len(self.columns) + len(columns)
+        old = len(self.columns)
+        new = len(self.columns) + len(columns)
         # With "clip", `take` writes straight into the block and not through a buffer.
         values = self.values.T[columns].take(self.rows, axis=1, out=self.block[old:new], mode="clip")
         means = values @ self.shares
@@ -101,7 +122,8 @@ class WideLasso:
 
     def advance(self, alphas: Array, stop: Stop) -> Array:
         """Return the coefficients for each alpha, intercept first."""
-        out, done = np.zeros((len(alphas), self.values.shape[1])), 0
+        out = np.zeros((len(alphas), self.values.shape[1]))
+        done = 0
         while done < len(alphas):
             segment = alphas[done : done + _SEGMENT]
             self._add(
@@ -109,7 +131,8 @@ class WideLasso:
                     _JOINING + int(np.count_nonzero(self.theta) * _JOINING_SHARE), self.columns
                 )
             )
-            size, penalty = len(self.columns), self.regularizer.take(self.columns)
+            size = len(self.columns)
+            penalty = self.regularizer.take(self.columns)
             gradient = self.block[:size] @ (self.theta @ self.block[:size] - self.target)
             model = Quadratic(
                 self.hessian[:size], gradient, self.theta, stop.tolerance, stop.expired, self.memory
@@ -118,5 +141,6 @@ class WideLasso:
             settled = self.screen.settled(self._weighted_slopes(thetas), self.columns, segment, stop)
             out[done : done + settled, self.columns] = thetas[:settled]
             out[done : done + settled, 0] = self.mean - thetas[:settled] @ self.means
-            self.theta, done = thetas[min(settled, len(segment) - 1)].copy(), done + settled
+            self.theta = thetas[min(settled, len(segment) - 1)].copy()
+            done = done + settled
         return out

@@ -22,7 +22,11 @@ NARROWEST = 1e-6  # With a kernel, a margin below this share of the points' radi
 _TOLERANCE = 1e-11  # Of each solve, so that the slack is smooth enough for a root finder.
 _BUDGET_TOLERANCE = 1e-10
 _GROWTH = 10.0  # From one cost to the next, until the root is bracketed.
-_DEAREST, _DEAREST_KERNEL = 1e24, 1e14  # Times the first cost. Beyond, float64 has no digits left.
+
+# Times the first cost. Beyond, float64 has no digits left.
+_DEAREST = 1e24
+_DEAREST_KERNEL = 1e14
+
 _NO_SLACK = 1e-6  # Of the lightest row's.
 _AT_BOUND = 0.99  # A slope this steep is that of a row with slack.
 
@@ -38,7 +42,9 @@ class _Costs:
     """Solves the problem at one cost after another, each from the last solution."""
 
     def __init__(self, problem: Problem, stop: Stop) -> None:
-        self.problem, self.stop, self.counts = problem, stop, problem.risk.observed.weights
+        self.problem = problem
+        self.stop = stop
+        self.counts = problem.risk.observed.weights
         self.positive = problem.kinked.box.low < 0
         space = problem.space
         if isinstance(space, Gram) and not space.semidefinite:
@@ -107,7 +113,8 @@ class _Costs:
 def hard_margin(problem: Problem, stop: Stop) -> tuple[Problem, Fit, Certificate]:
     """Return the problem at a cost that leaves no slack, with its solution: the widest margin."""
     costs = _Costs(problem, stop)
-    cost, separable = _GROWTH * costs.first, costs.least_slack() == 0
+    cost = _GROWTH * costs.first
+    separable = costs.least_slack() == 0
     while separable or stop.expired(costs.fit.steps):
         costs.slack_at(cost)
         assert costs.fit.dual is not None

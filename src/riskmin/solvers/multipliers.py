@@ -17,13 +17,25 @@ from riskmin.problem.problem import CONVERGED, FLOOR, ROUNDING, STALLED, Fit, Pr
 
 # These were chosen for the fewest Newton steps over hinge, quantile and SVR problems.
 _WARM_WIDTH = 0.1  # The first width from a warm start, as a share of the natural one.
+
+# And from a cold one. The more rows a column has, the narrower a kink can be and still curve the risk.
+_ROWS_A_COLUMN = (80, 100, 300, 1500)
+_COLD_WIDTHS = (1.0, 0.3, 0.3, 0.015)
+
 _WARM_TOLERANCE = 1e-3  # A warm start for a tighter tolerance than this is nearer, and starts narrower.
-_COLD_GAP, _WARM_GAP = 0.1, 0.01  # The gaps that a first round assumes.
-_SHRINKAGE, _NARROWEST = 0.35, 1e-9  # What a round that gains too little does to the width, and its limit.
-_GOOD_ROUND, _FAIR_ROUND = (
-    0.05,
-    0.3,
-)  # What is left of the gap, or else of the slack, after a round that gains.
+
+# The gaps that a first round assumes.
+_COLD_GAP = 0.1
+_WARM_GAP = 0.01
+
+# What a round that gains too little does to the width, and its limit.
+_SHRINKAGE = 0.35
+_NARROWEST = 1e-9
+
+# What is left of the gap, or else of the slack, after a round that gains.
+_GOOD_ROUND = 0.05
+_FAIR_ROUND = 0.3
+
 _INNER_SHARE = 0.3  # A round's tolerance, as a share of the gap.
 _LEVERAGE_WIDTH = 1e-3  # The width under a weak ridge, as a share of one row's effect on its own score.
 _INTERIOR = 0.1  # Of the box. Slopes all below it show that the ridge is that weak.
@@ -33,15 +45,22 @@ UNBOUNDED_WIDTH = 1e-3  # The natural width where the box has no end, as the squ
 _MARGIN = 0.7  # Of the tolerance, so that the certificate agrees.
 _PROVEN = 2e-3  # Below this tolerance the slopes must be a dual point, which takes an exact last round.
 _EXACT = 1e-22  # The tightest tolerance that a round can meet.
-_MOST_ROUNDS, _BRIEF_ROUNDS = 200, 25
-_PROGRESS, _MOST_STALLS = 0.9, 15  # So many rounds may leave more than this share of the least gap.
-_SHARP, _MOST_SHARPENED = 1e-7, 1000  # The gap and the number of entries up to which slopes are sharpened.
-_SAMPLE, _FEWEST_SAMPLED, _SAMPLE_TOLERANCE = 1 / 8, 1000, 3e-3
+_MOST_ROUNDS = 200
+_BRIEF_ROUNDS = 25
+
+# So many rounds may leave more than this share of the least gap.
+_PROGRESS = 0.9
+_MOST_STALLS = 15
+
+# The gap and the number of entries up to which slopes are sharpened.
+_SHARP = 1e-7
+_MOST_SHARPENED = 1000
 
 
 def _widening(problem: Problem, start: Fit) -> float:
     """Return a width that suits a weak ridge, which may hold every row with slopes far inside the box."""
-    ridge, risk = problem.penalty.curvature[1:], problem.kinked
+    ridge = problem.penalty.curvature[1:]
+    risk = problem.kinked
     if not ridge.any():
         return 0.0
     leverage = np.median(problem.design.sizes[1:][ridge > 0] / ridge[ridge > 0]) * np.count_nonzero(ridge)
@@ -57,26 +76,16 @@ def _natural_width(risk: BoxRisk, scores: Array) -> float:
     )
 
 
-def _from_sample(rough: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
-    """Return a rough solution from some of the rows, where the costly wide rounds are cheap."""
-    rows = np.flatnonzero(problem.risk.weights > 0)
-    rows = rows[np.random.default_rng(0).random(len(rows), np.float32) < _SAMPLE]
-    if len(rows) < _FEWEST_SAMPLED:
-        return start
-    risk = problem.risk.take(rows)
-    risk = risk.reweighted(risk.weights, risk.weights.sum() / problem.risk.weights.sum())
-    sample = replace(problem, space=problem.design.take(rows), risk=risk)
-    fit = rough(sample, Fit(start.coefficients, start.scores[rows]), Stop(_SAMPLE_TOLERANCE, stop.deadline))
-    return replace(start, coefficients=fit.coefficients, scores=problem.design.multiply(fit.coefficients))
-
-
 def _sharpened(problem: Problem, fit: Fit) -> Array:
     """Return slopes that balance a penalty's kinks to the last digit.
 
     A slope is a residual over the width, which magnifies rounding. So one more Newton step is applied to the
     slopes themselves.
     """
-    design, penalty, theta, at = problem.design, problem.penalty, fit.coefficients, fit.memory.at
+    design = problem.design
+    penalty = problem.penalty
+    theta = fit.coefficients
+    at = fit.memory.at
     entries = penalty.moving(theta)
     if penalty.smooth or not 0 < len(entries) <= _MOST_SHARPENED:
         return np.asarray(at.slopes)
@@ -87,10 +96,12 @@ def _sharpened(problem: Problem, fit: Fit) -> Array:
     return problem.kinked.box.clip(at.slopes - at.curvature.times(design.multiply(step)))
 
 
-def multipliers(newton: Solver, rough: Solver | None, problem: Problem, start: Fit, stop: Stop) -> Fit:
-    """Run rounds until the slopes and the scores agree. `rough`, if given, solves a sample to start from."""
-    risk, u = problem.kinked, np.zeros(len(start.scores))
-    natural, widened = _natural_width(risk, start.scores), _widening(problem, start)
+def multipliers(newton: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
+    """Run rounds until the slopes and the scores agree."""
+    risk = problem.kinked
+    u = np.zeros(len(start.scores))
+    natural = _natural_width(risk, start.scores)
+    widened = _widening(problem, start)
     if max(natural, _SLIGHT * widened) <= risk.box.quadratic and risk.box.quadratic > 0:
         return newton(problem, start, stop)
     if natural == 0 and risk.box.quadratic == 0:  # The start fits a constant target exactly.
@@ -98,13 +109,18 @@ def multipliers(newton: Solver, rough: Solver | None, problem: Problem, start: F
     natural = natural or UNBOUNDED_WIDTH
     if start.dual is not None:
         nearness = min(1.0, np.sqrt(np.sqrt(stop.tolerance / _WARM_TOLERANCE)))
-        u, width, gap = start.dual, natural * _WARM_WIDTH * nearness, _WARM_GAP
-    elif rough is not None:
-        start = _from_sample(rough, problem, start, stop)
-        width, gap = _WARM_WIDTH * _natural_width(risk, start.scores), _WARM_GAP
+        u = start.dual
+        width = natural * _WARM_WIDTH * nearness
+        gap = _WARM_GAP
     else:
-        width, gap = natural, _COLD_GAP
-    fit, width, least, stalls, wanted = start, max(width, widened), np.inf, 0, _MARGIN * stop.tolerance
+        rows, columns = problem.space.shape
+        width = natural * float(np.interp(rows / columns, _ROWS_A_COLUMN, _COLD_WIDTHS))
+        gap = _COLD_GAP
+    fit = start
+    width = max(width, widened)
+    least = np.inf
+    stalls = 0
+    wanted = _MARGIN * stop.tolerance
     slack = initial = risk.value(start.scores) or 1.0
 
     def run_round(smooth: Problem, fit: Fit, tolerance: float) -> tuple[Fit, float, float]:
@@ -114,14 +130,17 @@ def multipliers(newton: Solver, rough: Solver | None, problem: Problem, start: F
         return fit, slack, slack / max(problem.objective(fit), FLOOR * initial)
 
     for _ in range(_BRIEF_ROUNDS if stop.brief else _MOST_ROUNDS):
-        smooth, last_gap, last_slack = replace(problem, risk=risk.smoothed(width, u)), gap, slack
+        smooth = replace(problem, risk=risk.smoothed(width, u))
+        last_gap = gap
+        last_slack = slack
         # Under a weak penalty the relative gap stays near 1 while the slack falls by many decades.
         inner = min(gap if 2 * gap < 1 else slack / initial, _COLD_GAP) * _INNER_SHARE
         fit, slack, gap = run_round(smooth, fit, max(inner, ROUNDING))
         if gap <= wanted and stop.tolerance < _PROVEN:
             fit, slack, gap = run_round(smooth, fit, max(stop.tolerance**3, _EXACT))
         stalls = 0 if gap < _PROGRESS * least or (gap > _COLD_GAP and width > natural) else stalls + 1
-        u, least = fit.memory.at.slopes, min(least, gap)
+        u = fit.memory.at.slopes
+        least = min(least, gap)
         if gap <= wanted or stalls > (2 if least < FLOOR else _MOST_STALLS) or stop.expired(fit.steps):
             break
         if gap > _GOOD_ROUND * last_gap and (2 * gap < 1 or slack > _FAIR_ROUND * last_slack):

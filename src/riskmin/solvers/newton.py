@@ -14,21 +14,34 @@ from riskmin._types import Array
 from riskmin.losses.risk import Evaluation, Risk
 from riskmin.problem.problem import FLOOR, ROUNDING, TINY, Fit, Problem, Stop
 from riskmin.solvers.descent import Descent, Point, Step, descend
-from riskmin.solvers.steps import Method, Model, StepMemory
+from riskmin.solvers.steps import Method, QuadraticModel, StepMemory
 
 _TIGHT = 1e-9  # Below this tolerance every step is exact, on a fresh Hessian.
 _POLISHING = 1e-12  # Below this one the coefficients are wanted to all digits, not only the objective.
 _SETTLED = 1e-22  # The share of the objective below which a gap leaves the coefficients eleven digits.
-_ROUGHEST, _FINEST = 0.1, 1e-4  # The accuracy of an iterative step, which grows as the gains fall.
+
+# The accuracy of an iterative step, which grows as the gains fall.
+_ROUGHEST = 0.1
+_FINEST = 1e-4
+
 _QUICK = 0.1  # A gain below this share of the last shows Newton's quick convergence.
 _LEAST_LEFT = 0.02  # Of a gain. No step is trusted to leave less.
 _HESSIAN_SERVES = 0.05  # While each gain is below this share of the last.
 _FLATNESS = 0.2  # Past kinks, and far out on a likelihood, the curvature changes: so search the line closely.
 _FEW_ENTRIES = 30  # So many may always join the working set.
 _NEARLY = 0.98  # Of its threshold. A correlation this large joins it before it has to.
-_FEW_CHANGES, _LARGE_PRODUCT = 0.2, 1e5  # When it pays to update the gradient from the rows that changed.
+
+# When it pays to update the gradient from the rows that changed.
+_FEW_CHANGES = 0.2
+_LARGE_PRODUCT = 1e5
+
 # Damping is in rows' worth of curvature. It rises after a short step, and more after one that failed.
-_LEAST_DAMPING, _SHORT, _RISE, _FAILURE_RISE, _FALL = 1e-3, 0.3, 3, 30, 10
+_LEAST_DAMPING = 1e-3
+_SHORT = 0.3
+_RISE = 3
+_FAILURE_RISE = 30
+_FALL = 10
+
 _NOISE = 100 * ROUNDING  # A gain below this share of the objective is not worth another try.
 
 
@@ -67,21 +80,28 @@ def last_slopes(problem: Problem, fit: Fit) -> Array:
 MethodFor = Callable[[Problem, Stop, int], Method]
 
 
-class _Run(Descent):
+class _NewtonDescent(Descent):
     def __init__(self, method_for: MethodFor, problem: Problem, start: Fit, stop: Stop) -> None:
-        self.method_for, self.problem, self.stop = method_for, problem, stop
-        self.risk, self.penalty = problem.risk, problem.penalty
+        self.method_for = method_for
+        self.problem = problem
+        self.stop = stop
+        self.risk = problem.risk
+        self.penalty = problem.penalty
         self.sizes = problem.design.sizes.repeat(self.risk.outputs)
-        self.kinked, self.exact = self.risk.box is not None, needs_exact_steps(problem, stop)
+        self.kinked = self.risk.box is not None
+        self.exact = needs_exact_steps(problem, stop)
         self.is_ridge = problem.regularizer.is_ridge and problem.alpha > 0
         self.rough = stop.unproven and not self.exact
         if self.kinked or self.is_ridge:
-            self.flatness, self.extends = _FLATNESS, self.penalty.smooth
+            self.flatness = _FLATNESS
+            self.extends = self.penalty.smooth
         memory = replace(start.memory) if isinstance(start.memory, NewtonMemory) else NewtonMemory()
         memory.last = memory.last if memory.risk is self.risk else None
         known = memory.at if memory.risk is self.risk and memory.scores is start.scores else None
-        self.memory, self.at = memory, known or self.risk.evaluate(start.scores)
-        self.theta, self.scores = start.coefficients.flatten(), start.scores
+        self.memory = memory
+        self.at = known or self.risk.evaluate(start.scores)
+        self.theta = start.coefficients.flatten()
+        self.scores = start.scores
         self.objective = self.at.value + self.penalty.value(self.theta)
         self.floor = FLOOR * self.objective
 
@@ -91,7 +111,8 @@ class _Run(Descent):
         return self.stop.tolerance * max(self.objective, self.floor)
 
     def propose(self) -> Step | None:
-        gradient, typical = self._gradient(), self.at.curvature.typical
+        gradient = self._gradient()
+        typical = self.at.curvature.typical
         entries, self.complete, penalty = np.arange(len(gradient)), True, self.penalty
         if not penalty.smooth:
             norms = penalty.dual_norms(-gradient)
@@ -105,10 +126,11 @@ class _Run(Descent):
             return None
         if typical == 0:
             self.memory.damping = max(self.memory.damping, _LEAST_DAMPING)
-        box, weights = self.risk.box, self.risk.weights
+        box = self.risk.box
+        weights = self.risk.weights
         one_row = 0 if box is None else weights.sum() / (box.quadratic * len(weights))
         progress = np.sqrt(np.sqrt(self.last_gain / max(self.objective, TINY)))
-        self.model = model = Model(
+        self.model = model = QuadraticModel(
             self.problem.design, self.at.curvature, entries, gradient[entries], self.theta[entries], penalty,
             damping(typical, self.memory.damping, one_row) * self.sizes[entries],
             min(_ROUGHEST, max(_FINEST, progress)), (self.theta, gradient),
@@ -119,7 +141,9 @@ class _Run(Descent):
 
     def _gradient(self) -> Array:
         """Return the risk's gradient. Where few slopes changed, only their rows are visited."""
-        memory, design, weighted = self.memory, self.problem.design, self.risk.weighted(self.at.slopes)
+        memory = self.memory
+        design = self.problem.design
+        weighted = self.risk.weighted(self.at.slopes)
         afresh = self.stop.tolerance < ROUNDING or design.cost <= _LARGE_PRODUCT
         if afresh or memory.weighted is None or memory.gradient is None:
             gradient = design.transposed(weighted).ravel()
@@ -129,7 +153,8 @@ class _Run(Descent):
             gradient = memory.gradient + design.transposed(weighted - memory.weighted).ravel()
         else:
             gradient = design.transposed(weighted).ravel()
-        memory.weighted, memory.gradient = weighted, gradient
+        memory.weighted = weighted
+        memory.gradient = gradient
         return gradient
 
     def _may_end(self) -> bool:
@@ -142,15 +167,19 @@ class _Run(Descent):
         """Whether a ridge's gap, which bounds the error squared, leaves only the tolerance in θ."""
         if self.kinked or not self.is_ridge or curvature == 0:
             return False
-        mismatch, ridge = gradient + self.penalty.gradient(self.theta), self.penalty.curvature
+        mismatch = gradient + self.penalty.gradient(self.theta)
+        ridge = self.penalty.curvature
         gap = mismatch @ (mismatch / np.where(ridge > 0, ridge, curvature))
         return bool(gap <= max(self.stop.tolerance**2, _SETTLED) * self.objective)
 
     def _gap(self, gradient: Array, matter: Array, curvature: float) -> float:
         """Estimate the duality gap from the entries that `matter`, without the loss's conjugate."""
         entries = self.penalty.whole(np.flatnonzero(matter))
-        penalty, theta, correlation = self.penalty.take(entries), self.theta[entries], -gradient[entries]
-        factor, free = penalty.shrinkage(theta, correlation), penalty.loose(theta, correlation)
+        penalty = self.penalty.take(entries)
+        theta = self.theta[entries]
+        correlation = -gradient[entries]
+        factor = penalty.shrinkage(theta, correlation)
+        free = penalty.loose(theta, correlation)
         unbalanced = float(np.sum(correlation[free] ** 2 / self.sizes[entries[free]])) / max(curvature, TINY)
         slack = penalty.slack(theta, factor * correlation)
         return slack + (1 - factor) ** 2 * self.objective + unbalanced
@@ -166,8 +195,10 @@ class _Run(Descent):
         return self.model.penalty.clip(self.model.theta + length * step.coefficients)
 
     def along(self, step: Step, length: float) -> Point:
-        scores, theta = self.scores + length * step.scores, self._reached(step, length)
-        at, penalty = self.risk.evaluate(scores), self.model.penalty
+        scores = self.scores + length * step.scores
+        theta = self._reached(step, length)
+        at = self.risk.evaluate(scores)
+        penalty = self.model.penalty
         slope = float(np.vdot(at.slopes, self.weighted_change)) + penalty.slope(theta, step.coefficients)
         return Point(length, at.value + penalty.value(theta), slope, scores, at)
 
@@ -184,9 +215,11 @@ class _Run(Descent):
 
     def move(self, step: Step, point: Point) -> bool:
         """The step's length tells whether the Hessian and the damping still serve."""
-        memory, length = self.memory, point.length
+        memory = self.memory
+        length = point.length
         self.theta[self.model.entries] = self._reached(step, length)
-        self.scores, self.at = point.scores, point.at
+        self.scores = point.scores
+        self.at = point.at
         if length != 1 or step.gain > _HESSIAN_SERVES * self.last_gain or self.stop.tolerance < _TIGHT:
             memory.hessian = None
         if length >= 1:
@@ -209,7 +242,7 @@ class _Run(Descent):
 
 def newton(method_for: MethodFor, problem: Problem, start: Fit, stop: Stop) -> Fit:
     """Run Newton steps until the gap, or the gain that the next step promises, is within the tolerance."""
-    run = _Run(method_for, problem, start, stop)
+    run = _NewtonDescent(method_for, problem, start, stop)
     ending = descend(run, stop, start.steps)
     run.memory.risk, run.memory.scores, run.memory.at = problem.risk, run.scores, run.at
     return Fit(run.theta.reshape(start.coefficients.shape), run.scores, None, run.memory, *ending)

@@ -35,30 +35,40 @@ class _Search:
     """Solves ordinary machines, and keeps the best mixture. `pulls` are its alpha·β."""
 
     def __init__(self, problem: Problem, tails: Tails, stop: Stop, state: Callable[[float], Problem]) -> None:
-        self.problem, self.tails, self.stop, self.state = problem, tails, stop, state
+        self.problem = problem
+        self.tails = tails
+        self.stop = stop
+        self.state = state
         self.aim = min(stop.tolerance, _POLISHED if routes.polishing_is_cheap(problem) else 1.0)
-        self.fit, self.tolerance = problem.null_fit(), self.aim
+        self.fit = problem.null_fit()
+        self.tolerance = self.aim
         self.ends: dict[bool, tuple[float, Array]] = {}
-        self.gap, self.pulls, self.solves = math.inf, np.zeros(len(tails.target)), 0
+        self.gap = math.inf
+        self.pulls = np.zeros(len(tails.target))
+        self.solves = 0
 
     def excess(self, parameter: float) -> float:
         """Solve, and return how far the share is above ν; 0 once the search is over."""
-        problem, self.tolerance = self.state(parameter), max(_TIGHTER * self.tolerance, EXACT)
+        problem = self.state(parameter)
+        self.tolerance = max(_TIGHTER * self.tolerance, EXACT)
         self.fit = routes.run(problem, self.fit, self.stop._replace(tolerance=self.tolerance))
-        theta, self.solves = self.fit.coefficients, self.solves + 1
+        theta = self.fit.coefficients
+        self.solves = self.solves + 1
         both = problem.alpha * np.array([theta[1:], self.fit.scores - theta[0]])
         excess = float(np.abs(both[0]).sum()) - 2 * self.tails.share
         self.ends[excess > 0] = excess, both
         settled = len(self.ends) == 1 or abs(excess) <= FEASIBLE * self.tails.share / 2
         if not settled:
-            (above, more), (below, less) = self.ends[True], self.ends[False]
+            (above, more) = self.ends[True]
+            (below, less) = self.ends[False]
             both = less + (more - less) * below / (below - above)
             # Unless both ends have the same support vectors, the mixture has some that the solution lacks.
             settled = self.aim > _POLISHED or np.array_equal(more[0] != 0, less[0] != 0)
         beta, scores = both / self.problem.alpha
         gap = self.tails.gap(self.problem.alpha, beta, scores, self.tails.edges(scores))[-1]
         if gap <= max(self.gap, self.aim / 2):
-            self.gap, self.pulls = gap, both[0]
+            self.gap = gap
+            self.pulls = both[0]
         exhausted = self.stop.expired(self.fit.steps) or self.solves >= _MOST_SOLVES
         over = exhausted or (settled and gap <= self.aim / 2)
         return 0.0 if over else excess
@@ -72,7 +82,8 @@ class _Search:
         last = parameter = first
         known = {first: (found := self.excess(first))}
         while found and len(self.ends) == 1 and parameter:
-            last, parameter = parameter, grown(parameter, found)
+            last = parameter
+            parameter = grown(parameter, found)
             known[parameter] = found = self.excess(parameter)
         if found and len(self.ends) == 2:
             brentq(lambda at: known.pop(at, None) or self.excess(at), last, parameter, xtol=TINY, disp=False)
@@ -88,7 +99,8 @@ def _fit_of(problem: Problem, beta: Array, scores: Array, intercept: float, last
 
 def nu_classifier(problem: Problem, stop: Stop, nu: float) -> Solved:
     """Return the hinge problem whose solution is that of ν, or of the largest feasible ν, with it."""
-    risk, radius = problem.risk, math.sqrt(np.abs(problem.gram.diagonal).max()) or 1.0
+    risk = problem.risk
+    radius = math.sqrt(np.abs(problem.gram.diagonal).max()) or 1.0
     positive = problem.kinked.box.low < 0
     sides = [(1, risk.weights * positive), (-1, risk.weights * ~positive)]
     share = min(nu * risk.weights.sum() / 2, *(weights.sum() for _, weights in sides))
@@ -112,7 +124,8 @@ def nu_classifier(problem: Problem, stop: Stop, nu: float) -> Solved:
     beta, scores, edges, certificate = search.run(
         1 / (radius**2 * float(risk.observed.weights.mean())), grown
     )
-    margin, intercept = -edges.mean(), (edges[0] - edges[1]) / 2
+    margin = -edges.mean()
+    intercept = (edges[0] - edges[1]) / 2
     if not margin > 0:
         if problem.gram.semidefinite and not stop.expired(search.fit.steps):
             raise refuse(nu)
@@ -123,7 +136,8 @@ def nu_classifier(problem: Problem, stop: Stop, nu: float) -> Solved:
 
 def nu_regressor(problem: Problem, stop: Stop, nu: float) -> Solved:
     """Return the problem at the epsilon that leaves a share ν of the weight outside, with its solution."""
-    risk, target = problem.risk, problem.kinked.box.target
+    risk = problem.risk
+    target = problem.kinked.box.target
 
     def at(epsilon: float) -> Problem:
         return replace(problem, risk=EpsilonInsensitive(epsilon)._bind(risk.observed, risk.total_weight))
@@ -148,12 +162,15 @@ def one_class(problem: Problem, stop: Stop, nu: float) -> Solved:
 
     SMO never changes Σβ, so it only has to start from the right sum. Rows far from the centre go first.
     """
-    gram, weights, observed = problem.gram, problem.risk.weights, problem.risk.observed
+    gram = problem.gram
+    weights = problem.risk.weights
+    observed = problem.risk.observed
     box = Hinge().box(np.ones(len(weights)))._replace(target=np.zeros(len(weights)))
     problem = replace(problem, risk=BoxRisk(Hinge(), observed, problem.risk.total_weight, box))
     floor = NARROWEST * np.abs(gram.diagonal).max() * nu**2 / problem.alpha
     tails = Tails(box.target, [(1, weights)], nu, floor + TINY)
-    order, theta = np.argsort(-gram.points.tags, kind="stable"), np.zeros(len(weights) + 1)
+    order = np.argsort(-gram.points.tags, kind="stable")
+    theta = np.zeros(len(weights) + 1)
     costs = weights[order] / problem.alpha
     theta[1 + order] = np.clip(nu / problem.alpha - (costs.cumsum() - costs), 0, costs)
     theta[theta < FEASIBLE * costs.min()] = 0

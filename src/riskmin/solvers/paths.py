@@ -11,16 +11,25 @@ from riskmin._threads import parallel_map
 from riskmin._types import Array
 from riskmin.hypotheses.design import DenseDesign, Design
 from riskmin.problem import Fit, Problem, Solver, Stop
-from riskmin.solvers.least_squares import Sums, WideLasso, narrow_path
+from riskmin.solvers.least_squares import Sums, WorkingSums, narrow_path
 from riskmin.solvers.newton import last_slopes
 from riskmin.solvers.screening import Screen
 from riskmin.solvers.smo import Smo, precision_for
+from riskmin.solvers.wide_lasso import WideLasso
 
 _SEGMENT = 8  # Alphas between two tests of the other columns.
 _JOINING = 40  # Columns that join before a segment, besides one for each that is in use.
-_EVEN, _CLOSE = 0.02, 0.7  # Alphas are extrapolated if their ratio varies by less, and is above this.
+
+# Alphas are extrapolated if their ratio varies by less, and is above this.
+_EVEN = 0.02
+_CLOSE = 0.7
+
 _SAME_WEIGHT = 1e-13  # Weights that differ by less are the same but for their normalization.
-_KEPT_SUMS, _THREADED = 2**25, 2e5  # The numbers that all folds' sums may hold; a design worth threads.
+
+# The numbers that all folds' sums may hold; a design worth threads.
+_KEPT_SUMS = 2**25
+_THREADED = 2e5
+
 _DWARFED = 0.999  # Subtraction loses the training rows' digits if the held-out ones hold this much of a sum.
 
 
@@ -46,7 +55,10 @@ class Path:
             whole.space.store(np.float64)
 
     def __init__(self, solver: Solver, shared: Any, problem: Problem, held_out: Array, keep: bool) -> None:
-        self.solver, self.problem, self.held_out, self.keep = solver, problem, held_out, keep
+        self.solver = solver
+        self.problem = problem
+        self.held_out = held_out
+        self.keep = keep
         self._begin(shared)
 
     def _begin(self, shared: Any) -> None:
@@ -54,7 +66,8 @@ class Path:
 
     def advance(self, alphas: Array, stop: Stop) -> Segment:
         """Go on to these alphas, all below the earlier ones."""
-        scores, coefficients = [], []
+        scores = []
+        coefficients = []
         for alpha in alphas.tolist():
             self.fit = self.solver(self.problem.at(alpha), self.fit, stop)
             scores.append(self.fit.scores[self.held_out])
@@ -73,7 +86,9 @@ class DualPath(Path):
         self.state = Smo(self.problem, self.problem.null_fit())
 
     def advance(self, alphas: Array, stop: Stop) -> Segment:
-        state, scores, coefficients = self.state, np.empty((len(alphas), len(self.held_out))), []
+        state = self.state
+        scores = np.empty((len(alphas), len(self.held_out)))
+        coefficients = []
         for alpha, row in zip(alphas.tolist(), scores, strict=True):
             state.solve(alpha, stop)
             np.add(state.scores.take(self.held_out), state.intercept, out=row)
@@ -106,7 +121,8 @@ class ScreenedPath(Path):
             whole.space.keep_single()
 
     def _begin(self, shared: None) -> None:
-        problem, null = self.problem, self.problem.feasible(self.problem.null_fit())
+        problem = self.problem
+        null = self.problem.feasible(self.problem.null_fit())
         self.columns = problem.regularizer.in_use(null.coefficients)
         self.fit = replace(null, coefficients=null.coefficients[self.columns])
         self.screen = Screen(problem, problem.risk.weighted(problem.slopes(null)), self.columns)
@@ -136,7 +152,8 @@ class ScreenedPath(Path):
         scores: list[Array] = []
         whole = np.zeros((len(alphas) * self.keep, self.problem.space.shape[1], *self.problem.risk.shape[1:]))
         while (done := len(scores)) < len(alphas):
-            problem, segment = self._restricted(), alphas[done : done + _SEGMENT]
+            problem = self._restricted()
+            segment = alphas[done : done + _SEGMENT]
             fits = [self.before or self.fit, self.fit]
             smooth = problem.risk.box is None and _evenly_spaced(np.append(self.passed, segment))
             for solved, alpha in enumerate(segment.tolist(), len(self.passed)):
@@ -151,7 +168,9 @@ class ScreenedPath(Path):
             if settled == len(segment):
                 self.before, self.fit, self.passed = fits[-2], fits[-1], np.append(self.passed, segment)[-2:]
             else:
-                self.before, self.fit, self.passed = None, fits[settled + 2], np.zeros(0)
+                self.before = None
+                self.fit = fits[settled + 2]
+                self.passed = np.zeros(0)
         return Segment(np.array(scores), whole if self.keep else None)
 
 
@@ -174,7 +193,8 @@ class SquaresPath(Path):
     @staticmethod
     def share(whole: Problem, tolerance: float, folds: Sequence[Array]) -> _SharedSums:
         """If each row is held out once, the sums of all are those of the folds together."""
-        (rows, width), anchor = whole.space.shape, float(whole.null_fit().coefficients[0])
+        (rows, width) = whole.space.shape
+        anchor = float(whole.null_fit().coefficients[0])
         held = np.bincount(np.concatenate([np.zeros(0, int), *folds]), minlength=rows)
         if len(folds) * width**2 > _KEPT_SUMS or np.any(held != 1):
             return _SharedSums(whole, Sums.of(whole.design, whole.risk, anchor), {})
@@ -185,7 +205,9 @@ class SquaresPath(Path):
 
     def _begin(self, shared: _SharedSums) -> None:
         """Get the fold's sums by subtraction, if it lacks just the held-out rows."""
-        (whole, total, known), risk, held_out = shared, self.problem.risk, self.held_out
+        (whole, total, known) = shared
+        risk = self.problem.risk
+        held_out = self.held_out
         self.scored, (gram, cross, _) = known.get(held_out.tobytes()) or _part(whole, total.anchor, held_out)
         self.theta = np.zeros(whole.design.shape[1])
         ratio = risk.total_weight / whole.risk.total_weight
@@ -207,12 +229,12 @@ class SquaresPath(Path):
 
 
 class WideSquaresPath(Path):
-    """The path of a lasso with too many columns for all their sums."""
+    """The path of a selective penalty with too many columns for all their sums."""
 
     share = staticmethod(ScreenedPath.share)
 
     def _begin(self, shared: None) -> None:
-        self.lasso = WideLasso(self.problem)
+        self.lasso = WorkingSums(self.problem)
 
     def advance(self, alphas: Array, stop: Stop) -> Segment:
         thetas = self.lasso.advance(alphas, stop)
@@ -220,3 +242,24 @@ class WideSquaresPath(Path):
         return Segment(
             thetas[:, used] @ self.problem.design.select(used).take(self.held_out).dense().T, thetas
         )
+
+
+class WideLassoPath(Path):
+    """The path of a lasso or an elastic net with more columns than rows, from the columns themselves."""
+
+    share = staticmethod(ScreenedPath.share)
+
+    def _begin(self, shared: None) -> None:
+        self.lasso = WideLasso(self.problem)
+
+    def advance(self, alphas: Array, stop: Stop) -> Segment:
+        scores = np.empty((len(alphas), len(self.held_out)))
+        coefficients = np.empty((len(alphas) * self.keep, self.problem.space.shape[1]))
+        done = 0
+        while done < len(alphas):
+            found, thetas = self.lasso.advance(alphas[done:], stop)
+            scores[done : done + len(found)] = found[:, self.held_out]
+            if self.keep:
+                coefficients[done : done + len(found)] = thetas
+            done += len(found)
+        return Segment(scores, coefficients if self.keep else None)

@@ -12,18 +12,24 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from riskmin.hypotheses.cell_gram import CellGram
 from riskmin.hypotheses.design import DenseDesign, Design, SparseDesign
 from riskmin.hypotheses.gram import Gram
 from riskmin.kernels import RBF
+from riskmin.kernels.adaptive import LearnedKernel
 from riskmin.losses import Loss
+from riskmin.losses.curvature import Curvature
 from riskmin.losses.piecewise import PiecewiseLoss
+from riskmin.penalties.bounded import Bounded
 from riskmin.penalties.elastic import Elastic
 from riskmin.penalties.firth import Jeffreys
 from riskmin.penalties.regularizer import Regularizer
 from riskmin.problem import Fit, Problem, Solver, Stop
+from riskmin.problem.dual_point import LARGEST_QR
 from riskmin.problem.problem import OUT_OF_TIME
 from riskmin.problem.stack import Solution, rows_can_be_computed
 from riskmin.solvers.batched import BatchedPath
+from riskmin.solvers.cell_ridge import cell_ridge
 from riskmin.solvers.conjugate import conjugate_step, diagonal, kronecker
 from riskmin.solvers.dual_descent import dual_descent
 from riskmin.solvers.features import on_features
@@ -32,7 +38,8 @@ from riskmin.solvers.indefinite import indefinite_newton
 from riskmin.solvers.kernel_newton import kernel_newton, kernel_ridge
 from riskmin.solvers.multipliers import multipliers
 from riskmin.solvers.newton import needs_exact_steps, newton
-from riskmin.solvers.paths import DualPath, Path, ScreenedPath, SquaresPath, WideSquaresPath
+from riskmin.solvers.paths import DualPath, Path, ScreenedPath, SquaresPath, WideLassoPath, WideSquaresPath
+from riskmin.solvers.root_steps import root_step
 from riskmin.solvers.row_space import row_space
 from riskmin.solvers.smo import smo
 from riskmin.solvers.stack import in_chunks, on_matrix, row_by_row
@@ -53,13 +60,13 @@ EXACT_PRODUCTS, ROUGH_PRODUCTS, MULTINOMIAL_PRODUCTS, MULTINOMIAL_NARROW = 4000,
 KEPT_PRODUCTS, KEPT_COST = 3, 1e6  # A Hessian that costs more than both together is kept between steps.
 BASIS_PRODUCTS = 100  # The preconditioner for many classes may cost a few Newton steps.
 SPARSE_ENTRIES = 400  # Beyond so many, sweeps over sparse columns beat a Hessian.
-SAMPLED_ROWS, SAMPLED_ROWS_A_COLUMN = 16_000, 160  # From where an eighth of the rows gives a good start.
 MOSTLY_L1, FEW_LOOSE = 4, 100  # A lasso's support stays small unless many ridges outweigh L1 by this factor.
 UNCACHED, BATCHED_ROWS_A_COLUMN = 2e5, 10  # A design beyond the cache, whose Hessian changes slowly.
 SCREENED_SHARE = 0.9  # Of the columns, which must be selectable for screening to spare much.
 # Polishing takes only a moment: by the rows of a kernel, a Hessian's cost, a product's, and the shorter side.
 POLISHED_ROWS, POLISHED_HESSIAN, POLISHED_LASSO, POLISHED_KINKS, POLISHED_SIDE = 2000, 2e8, 1e7, 5e5, 500
 LOW_RANK_ROWS, LOW_RANK_ROWS_A_FEATURE = 7000, 30  # Up to where SMO on rows beats Newton steps on features.
+EXACT_LEARNED_ROWS = 8000  # Of a ridge on a learned kernel, whose whole matrix then takes 512 MB.
 STACK_ROWS = 2000  # The largest subproblem that a stack takes. Beyond, blocks and float32 rows are quicker.
 # A stack tries a subproblem of some times that length too, in case a few of its kernel rows will do.
 # Among several it allows more, since one that fails sends them all the long way.
@@ -133,11 +140,6 @@ def _on_columns(problem: Problem, start: Fit, stop: Stop) -> Fit:
     return _first(PRIMAL, problem)(problem, problem.feasible(start), stop)
 
 
-def _is_tall(problem: Problem) -> bool:
-    rows, width = problem.space.shape
-    return problem.risk.box is not None and rows >= max(SAMPLED_ROWS, SAMPLED_ROWS_A_COLUMN * width)
-
-
 def _is_kernel(problem: Problem) -> bool:
     return isinstance(problem.space, Gram)
 
@@ -174,12 +176,12 @@ def _is_huge_least_squares(problem: Problem) -> bool:
 
 _NEWTON = partial(newton, partial(_first, STEPS))
 PRIMAL: Table[Solver] = {
-    "multipliers from a sample": (_is_tall, partial(multipliers, _NEWTON, _on_columns)),
-    "multipliers": (lambda problem: problem.risk.box is not None, partial(multipliers, _NEWTON, None)),
+    "multipliers": (lambda problem: problem.risk.box is not None, partial(multipliers, _NEWTON)),
     "Newton": (_always, _NEWTON),
 }
 SOLVERS: Table[Solver] = {
     "Firth": (lambda problem: isinstance(problem.regularizer, Jeffreys), firth),
+    "ridge in cells": (lambda problem: isinstance(problem.space, CellGram), cell_ridge),
     "SMO": (_has_box_dual, smo),
     "indefinite kernel": (
         lambda problem: _is_kernel(problem) and not problem.gram.semidefinite,
@@ -199,12 +201,44 @@ def solver_for(problem: Problem) -> Solver:
     return _first(SOLVERS, problem)
 
 
+def takes_cells(space: Design | Gram, loss: Loss) -> bool:
+    """Whether a final fit is on its kernel's form for many rows, in place of the whole matrix."""
+    is_learned = isinstance(space, Gram) and isinstance(space.kernel, LearnedKernel)
+    return is_learned and loss._is_quadratic and space.shape[0] > EXACT_LEARNED_ROWS
+
+
+def _is_small_kernel(problem: Problem) -> bool:
+    if not _is_kernel(problem) or isinstance(problem.space, CellGram):
+        return False
+    return problem.gram.semidefinite and math.prod(problem.risk.shape) <= LARGEST_HESSIAN
+
+
+def _has_small_root(problem: Problem) -> bool:
+    """Whether `root_step` can take the problem. Without a penalty the columns are made orthonormal anyway."""
+    (rows, width), risk = problem.space.shape, problem.risk
+    if _is_kernel(problem) or width > NARROW or rows * width**2 > LARGEST_QR or risk.outputs > 1:
+        return False
+    if type(problem.regularizer) not in (Regularizer, Elastic) or problem.is_unpenalized:
+        return False
+    return type(risk.evaluate(np.zeros(risk.shape)).curvature) is Curvature
+
+
+def _by_roots(problem: Problem, start: Fit, stop: Stop) -> Fit:
+    steps = partial(newton, lambda *facts: root_step)
+    if problem.risk.box is None:
+        return steps(problem, start, stop)
+    return multipliers(steps, problem, start, stop)
+
+
+RESCUERS: Table[Solver] = {
+    "kernel features": (_is_small_kernel, partial(on_features, _on_columns)),
+    "QR": (_has_small_root, _by_roots),
+}
+
+
 def rescuer_for(problem: Problem) -> Solver:
     """Return the solver for a problem on which its own has stalled."""
-    small = (
-        _is_kernel(problem) and problem.gram.semidefinite and math.prod(problem.risk.shape) <= LARGEST_HESSIAN
-    )
-    return partial(on_features, _on_columns) if small else solver_for(problem)
+    return _first(RESCUERS | SOLVERS, problem)
 
 
 def run(problem: Problem, start: Fit, stop: Stop) -> Fit:
@@ -239,6 +273,11 @@ def _has_small_support(problem: Problem) -> bool:
     return bool(np.count_nonzero(loose) < FEW_LOOSE) and (rows <= WIDEST or width <= 2 * WIDEST)
 
 
+def _is_wide_lasso(problem: Problem) -> bool:
+    rows, width = problem.space.shape
+    return rows < width and type(problem.regularizer) in (Elastic, Bounded) and _has_small_support(problem)
+
+
 def _is_mostly_selectable(problem: Problem) -> bool:
     selectable = problem.regularizer.selectable
     return bool(np.count_nonzero(selectable) > max(WIDE, SCREENED_SHARE * len(selectable)))
@@ -260,6 +299,7 @@ def _waits_on_memory(problem: Problem) -> bool:
 PATHS: Table[type[Path]] = {
     "kept dual": (_has_box_dual, DualPath),
     "sums of products": (_has_small_sums, SquaresPath),
+    "active set": (_is_wide_lasso, WideLassoPath),
     "sums of a working set": (_has_small_support, WideSquaresPath),
     "screened": (_is_mostly_selectable, ScreenedPath),
     "batches of alphas": (_waits_on_memory, BatchedPath),

@@ -23,12 +23,15 @@ class _Memory(NamedTuple):
 
 
 def row_space(finish: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
-    design, risk, inverse = problem.design, problem.kinked, problem.regularizer.inverse_curvature()
+    design = problem.design
+    risk = problem.kinked
+    inverse = problem.regularizer.inverse_curvature()
     memory = start.memory if isinstance(start.memory, _Memory) else None
     if memory is None:
         matrix = row_products(design, np.sqrt(inverse))
         gram = Gram(Precomputed(), Points(matrix, np.arange(len(matrix))), design.intercept)
-        gram.semidefinite, gram.stored = True, matrix
+        gram.semidefinite = True
+        gram.stored = matrix
         memory = _Memory(gram, replace(problem, space=gram).null_fit())
     dual = smo(Problem(memory.gram, risk, KernelNorm(), problem.alpha), memory.fit, stop)
     assert dual.dual is not None

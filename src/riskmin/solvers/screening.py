@@ -19,7 +19,8 @@ class Screen:
     """`nearness` ranks the columns by how soon they will enter, at first from a fit on `columns`."""
 
     def __init__(self, problem: Problem, weighted: Array, columns: Array) -> None:
-        self.design, self.regularizer = problem.design, problem.regularizer
+        self.design = problem.design
+        self.regularizer = problem.regularizer
         self.nearness = np.zeros(self.design.shape[1])
         self.settled(weighted[None], columns, np.ones(1), Stop(2 * _ROUGH))
 
@@ -41,7 +42,8 @@ class Screen:
         # A row's norm bounds its entries and is quick to find. It rules out most columns.
         sizes = np.sqrt(np.einsum("jk,jk->j", sums, sums))
         bounds = np.maximum(self.regularizer.dual_norms(sizes), self.regularizer.dual_norms(-sizes))
-        outside, outputs = np.ones(len(bounds), bool), sums.shape[1] // len(alphas)
+        outside = np.ones(len(bounds), bool)
+        outputs = sums.shape[1] // len(alphas)
         outside[columns] = False
         near = np.flatnonzero(bounds > min(1, _FAR * bounds.max(initial=0, where=outside)))
         norms = (

@@ -17,11 +17,21 @@ from riskmin.problem import Fit, Problem
 
 # A slope that counts as vanished: in a wholly unpenalized fit, which runs to machine precision, and in any
 # other. More suspects cost time, never correctness.
-_VANISHED, _SMALL = 1e-7, 1e-2
+_VANISHED = 1e-7
+_SMALL = 1e-2
+
 _LARGEST = 2**27  # Values of the constraints that are held at once.
-_ZERO, _POSITIVE = 1e-10, 1e-6  # Of a unit margin: what is only rounding, and what surely is not.
+
+# Of a unit margin: what is only rounding, and what surely is not.
+_ZERO = 1e-10
+_POSITIVE = 1e-6
+
 _FEW_COLUMNS = 8  # Up to so many, each is tested for whether the others do without it.
-_ROWS_ADDED, _MOST_PROGRAMS, _MET = 500, 100, 1e-5  # How the search for the fewest columns grows and ends.
+
+# How the search for the fewest columns grows and ends.
+_ROWS_ADDED = 500
+_MOST_PROGRAMS = 100
+_MET = 1e-5
 
 
 def _norms(matrix: Array) -> Array:
@@ -92,7 +102,8 @@ def _endless_columns(problem: Problem, fit: Fit) -> Array:
     """Return the columns whose coefficients could go on growing at no cost."""
     if not isinstance(problem.space, Design):
         return problem.free_columns
-    penalty, theta = problem.penalty, fit.coefficients.ravel()
+    penalty = problem.penalty
+    theta = fit.coefficients.ravel()
     endless = penalty.loose(theta, theta) & np.isinf(penalty.clip(np.copysign(np.inf, theta)))
     return np.flatnonzero(endless.reshape(-1, problem.risk.outputs).any(axis=1))
 
@@ -101,7 +112,8 @@ def check_separation(problem: Problem, fit: Fit) -> None:
     """Raise `SeparationError`, with positions among the design's own columns and rows, if d exists."""
     if isinstance(problem.space, Design) and problem.penalty.is_ridge:
         return
-    risk, columns = problem.risk, _endless_columns(problem, fit)
+    risk = problem.risk
+    columns = _endless_columns(problem, fit)
     if not columns.any() or (slopes := risk.escape_slopes(fit.scores)) is None:
         return
     suspect = slopes < (_VANISHED if problem.is_unpenalized else _SMALL)
@@ -112,18 +124,21 @@ def check_separation(problem: Problem, fit: Fit) -> None:
             raise SeparationError("", (columns[columns > 0] - 1).tolist(), range(len(fit.scores)))
         return
     margins, rows = risk.margins(problem.design.select(columns).dense())
-    size, norms = margins.shape[1], _norms(margins)
+    size = margins.shape[1]
+    norms = _norms(margins)
     margins = margins / norms
     root = triangle(DenseDesign(margins, False), 1.0 * ~suspect)
     _, unmoved, allowed, _ = span(np.pad(root, ((0, size - len(root)), (0, 0))), norms=np.ones(size))
-    margins, rows = margins[suspect] / _norms(margins[suspect].T)[:, None], rows[suspect]
+    margins = margins[suspect] / _norms(margins[suspect].T)[:, None]
+    rows = rows[suspect]
     reduced = margins @ allowed.T
     reduced[np.abs(reduced) < _ZERO] = 0
     moves = reduced.any(axis=1)
     if not moves.any():
         return
     own = (0, size - len(columns) * risk.outputs)  # The risk's own parameters count as intercepts.
-    owners, guess = np.pad(columns.repeat(risk.outputs), own), np.pad(fit.coefficients[columns].ravel(), own)
+    owners = np.pad(columns.repeat(risk.outputs), own)
+    guess = np.pad(fit.coefficients[columns].ravel(), own)
     separated = np.zeros(len(rows), bool)
     separated[moves] = _separated(reduced[moves], allowed @ (guess * norms))
     if separated.any():

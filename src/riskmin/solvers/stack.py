@@ -16,14 +16,20 @@ from riskmin.kernels.tiles import kernel_columns, kernel_matrix
 from riskmin.problem import Stop
 from riskmin.problem.stack import Solution, Source, Stack, Stated, computed, stored
 
-_FIRST_CHUNK, _CHUNK = 32, 64  # Rows. With fewer, a matrix product waits on memory.
+# Rows. With fewer, a matrix product waits on memory.
+_FIRST_CHUNK = 32
+_CHUNK = 64
+
 _FAR_APART = 0.25  # Of the targets' spread. At a larger mean loss on unseen rows, too many will be needed.
 _SLIGHT = 1e-9  # Of the targets. The certificate judges whether a smaller violation matters.
 
 
 def _solve(stack: Stack, source: Source, stop: Stop, most_rows: int) -> Solution | None:
-    count, longest = len(stack.spans), int((stack.starts[1:] - stack.starts[:-1]).max())
-    beta, intercepts, steps = np.zeros(stack.starts[-1]), np.zeros(count), np.zeros(count, np.int64)
+    count = len(stack.spans)
+    longest = int((stack.starts[1:] - stack.starts[:-1]).max())
+    beta = np.zeros(stack.starts[-1])
+    intercepts = np.zeros(count)
+    steps = np.zeros(count, np.int64)
 
     def solve(group: slice, stated: Stated) -> Source:
         if stop.expired() or steps.min() == NO_ROOM:
@@ -49,10 +55,15 @@ def on_matrix(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop
 
 def in_chunks(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop) -> Solution | None:
     """Solve on some rows, add the worst violators, and repeat (Boser, Guyon and Vapnik 1992)."""
-    points, (rows, runs) = gram.points.take(slice(None)), stack.locate(np.arange(stack.starts[-1]))
-    (target, low, high, _), owners = stack.boxes[runs % 2, :, rows].T, runs // 2
-    values, slots, filled = np.empty((most_rows, len(order))), np.full(len(order), -1), 0
-    chunk, steps = np.linspace(0, len(order) - 1, _FIRST_CHUNK).astype(int), np.zeros(1, int)
+    points = gram.points.take(slice(None))
+    (rows, runs) = stack.locate(np.arange(stack.starts[-1]))
+    (target, low, high, _) = stack.boxes[runs % 2, :, rows].T
+    owners = runs // 2
+    values = np.empty((most_rows, len(order)))
+    slots = np.full(len(order), -1)
+    filled = 0
+    chunk = np.linspace(0, len(order) - 1, _FIRST_CHUNK).astype(int)
+    steps = np.zeros(1, int)
     while (filled := filled + len(chunk)) <= most_rows:
         slots[chunk] = np.arange(filled - len(chunk), filled)
         columns = kernel_columns(gram.kernel, points, points.take(order[chunk]))
@@ -61,11 +72,14 @@ def in_chunks(most_rows: int, stack: Stack, gram: Gram, order: Array, stop: Stop
         part = replace(stack, spans=held.searchsorted(stack.spans), boxes=stack.boxes.take(held, axis=2))
         if not (found := _solve(part, stored(values[:filled].take(held, axis=1), slots[held]), stop, filled)):
             return None
-        beta, factors, inside = np.zeros(len(rows)), np.zeros((len(stack.spans), filled)), slots[rows] >= 0
+        beta = np.zeros(len(rows))
+        factors = np.zeros((len(stack.spans), filled))
+        inside = slots[rows] >= 0
         beta[inside] = factors[owners[inside], slots[rows[inside]]] = found.beta
         residuals = target - (factors @ values[:filled] + found.intercepts[:, None])[owners, rows]
         excess = (np.abs(residuals) - stack.epsilon) * (np.where(residuals > 0, high, low) != 0) * ~inside
-        violators, steps = np.flatnonzero(excess > _SLIGHT * np.abs(target).max()), steps + found.steps
+        violators = np.flatnonzero(excess > _SLIGHT * np.abs(target).max())
+        steps = steps + found.steps
         if not len(violators):
             return Solution(beta, found.intercepts, steps, stored(values, slots))
         if excess[violators].sum() > _FAR_APART * len(excess) * target.std():

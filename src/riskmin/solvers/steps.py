@@ -16,12 +16,15 @@ from riskmin.losses.curvature import Curvature
 from riskmin.penalties.regularizer import Quadratic, Regularizer
 from riskmin.problem.problem import TINY, Stop
 
-_TOLERANCE, _TIGHTER = 1e-7, 10  # A step is solved to this, and so much tighter than its problem.
+# A step is solved to this, and so much tighter than its problem.
+_TOLERANCE = 1e-7
+_TIGHTER = 10
+
 _SURPRISE = 0.5  # A kept Hessian is dropped if it missed the change in the gradient by this share.
 _PLAUSIBLE = 5  # A kept Hessian learns from a step whose curvature it foresaw within this factor.
 
 
-class Model(NamedTuple):
+class QuadraticModel(NamedTuple):
     """The model in some `entries` of θ. `damping` is added to the Hessian's diagonal.
 
     An iterative method may leave `accuracy` of the gradient. `whole` is θ and the gradient in all entries.
@@ -53,32 +56,34 @@ class StepMemory:
     basis: Any = None
 
 
-Method = Callable[[Model, StepMemory, Stop], tuple[Array, Array]]
+Method = Callable[[QuadraticModel, StepMemory, Stop], tuple[Array, Array]]
 
 
-def _solved(model: Model, hessian: Array, stop: Stop) -> tuple[Array, Array]:
+def _solved(model: QuadraticModel, hessian: Array, stop: Stop) -> tuple[Array, Array]:
     tolerance = min(_TOLERANCE, stop.tolerance / _TIGHTER)
     quadratic = Quadratic(hessian, model.gradient, model.theta, tolerance, stop.expired)
     return model.with_scores(model.penalty.proximal_step(quadratic, model.damping))
 
 
-def dense_step(model: Model, memory: StepMemory, stop: Stop) -> tuple[Array, Array]:
+def dense_step(model: QuadraticModel, memory: StepMemory, stop: Stop) -> tuple[Array, Array]:
     return _solved(model, model.curvature.hessian(model.design, model.entries), stop)
 
 
 def learn_from_step(hessian: Array, step: Array, change: Array) -> None:
     """Correct a Hessian by a step's change in the gradient (the BFGS update), if that is plausible."""
     expected = hessian @ step
-    rise, foreseen = float(step @ change), float(step @ expected)
+    rise = float(step @ change)
+    foreseen = float(step @ expected)
     if foreseen / _PLAUSIBLE < rise < foreseen * _PLAUSIBLE:
         hessian += np.outer(change, change / rise) - np.outer(expected, expected / foreseen)
 
 
-def updated_step(model: Model, memory: StepMemory, stop: Stop) -> tuple[Array, Array]:
+def updated_step(model: QuadraticModel, memory: StepMemory, stop: Stop) -> tuple[Array, Array]:
     """Keep the whole Hessian while it serves, corrected by what the last step showed."""
     theta, gradient = model.whole
     if memory.hessian is not None and memory.last is not None:
-        step, change = theta - memory.last[0], gradient - memory.last[1]
+        step = theta - memory.last[0]
+        change = gradient - memory.last[1]
         expected = memory.hessian @ step
         surprise, size = np.array([change - expected, expected]) ** 2 @ (
             1 / (memory.hessian.diagonal() + TINY)
@@ -95,7 +100,7 @@ def updated_step(model: Model, memory: StepMemory, stop: Stop) -> tuple[Array, A
     return _solved(model, hessian, stop)
 
 
-def coordinate_step(model: Model, memory: StepMemory, stop: Stop) -> tuple[Array, Array]:
+def coordinate_step(model: QuadraticModel, memory: StepMemory, stop: Stop) -> tuple[Array, Array]:
     """Descend in one coordinate at a time, on its column."""
     diagonal, coupling = model.curvature.by_row()
     columns, outputs = np.divmod(model.entries, len(diagonal))

@@ -19,9 +19,14 @@ from riskmin.problem.problem import CONVERGED, ROUNDING, Fit, Problem, Solver, S
 LARGEST_DENSE = 2**25  # Values of a design that may be copied: 256 MB.
 WIDEST = 2000  # Columns whose Gram matrix is decomposed in seconds.
 _WELL_CONDITIONED = 1e-4  # A singular value below this share of the largest costs a Hessian half its digits.
-_SAMPLED, _TALL = 50, 200  # Rows for each column: in a sample, and in a design that is worth sampling.
+
+# Rows for each column: in a sample, and in a design that is worth sampling.
+_SAMPLED = 50
+_TALL = 200
+
 _NOISE = 100 * ROUNDING  # A singular value of unit columns that centring alone can leave.
-_MOST_PRODUCTS, _LSMR_TOLERANCE = 20_000, 1e-14
+_MOST_PRODUCTS = 20_000
+_LSMR_TOLERANCE = 1e-14
 
 
 def _means(problem: Problem) -> Array:
@@ -38,7 +43,8 @@ def _least_norm(problem: Problem, theta: Array, means: Array, directions: Array)
 
     `directions` spans, in its rows, what the centred columns can tell apart.
     """
-    scales, slopes = _scales(problem), theta[1:].reshape(len(means), -1)
+    scales = _scales(problem)
+    slopes = theta[1:].reshape(len(means), -1)
     constraints = (directions / scales).T
     order = np.argsort(-np.linalg.norm(constraints, axis=1))  # QR is accurate on graded rows, largest first.
     basis, root = np.linalg.qr(constraints[order])
@@ -50,8 +56,11 @@ def _least_norm(problem: Problem, theta: Array, means: Array, directions: Array)
 
 def iterative_least_squares(problem: Problem, start: Fit, stop: Stop) -> Fit:
     """LSMR (Fong and Saunders 2011) from zero ends at the least norm, and needs only products."""
-    design, roots, null = problem.design, np.sqrt(problem.risk.weights), problem.null_fit()
-    means, scales = _means(problem), _scales(problem)
+    design = problem.design
+    roots = np.sqrt(problem.risk.weights)
+    null = problem.null_fit()
+    means = _means(problem)
+    scales = _scales(problem)
 
     def coefficients(scaled: Array) -> Array:
         return np.append(-means @ (scaled / scales), scaled / scales)
@@ -72,7 +81,8 @@ def iterative_least_squares(problem: Problem, start: Fit, stop: Stop) -> Fit:
 
 def _sample_has_full_rank(design: Design, weights: Array) -> bool:
     """Whether a few rows of a tall design are well conditioned already. More rows can only add to that."""
-    (rows, width), used = design.shape, slice(int(not design.intercept), None)
+    (rows, width) = design.shape
+    used = slice(int(not design.intercept), None)
     if rows < _TALL * width or not isinstance(design, DenseDesign):
         return False
     some = slice(None, None, rows // (_SAMPLED * width))
@@ -84,7 +94,9 @@ def _sample_has_full_rank(design: Design, weights: Array) -> bool:
 
 
 def unpenalized(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit:
-    design, weights, (rows, width) = problem.design, problem.risk.weights, problem.space.shape
+    design = problem.design
+    weights = problem.risk.weights
+    (rows, width) = problem.space.shape
     if _sample_has_full_rank(design, weights):
         return solver(problem, start, stop)
     means = _means(problem)
@@ -105,7 +117,8 @@ def unpenalized(solver: Solver, problem: Problem, start: Fit, stop: Stop) -> Fit
     columns = design.dense()[:, 1:] - means
     root = triangle(DenseDesign(columns, False), weights)
     values, vectors, _, norms = span(root, norms=np.sqrt(design.sizes[1:]) if design.intercept else None)
-    varies, rounding = root.any(axis=0), np.broadcast_to(design.rounding, width)[1:]
+    varies = root.any(axis=0)
+    rounding = np.broadcast_to(design.rounding, width)[1:]
     real = values > _NOISE + np.abs(vectors) @ (rounding / norms * varies)
     vectors = vectors[real] * varies
     mixing = (vectors / norms).T / values[real]

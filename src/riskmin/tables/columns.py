@@ -6,8 +6,7 @@ the other cells of their column, the other columns, and the training file; faili
 """
 
 import math
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,16 +15,18 @@ import polars as pl
 from riskmin._names import unknown
 from riskmin._types import Array
 from riskmin.errors import RiskminError, setting
-from riskmin.tables.cells import STYLES, Parsed, as_text, parse, read_categories, spelled, without
-from riskmin.tables.dates import DAY
+from riskmin.tables.cells import STYLES, Parsed, as_text, parse, read_categories, tally_of, without
+from riskmin.tables.dates import DAY, in_century_of, wrap_around, years_of
+from riskmin.tables.kinds import are_long_codes, holds
+from riskmin.tables.labels import case_matters, region_words
+from riskmin.tables.missing import REAL, Missing, MissingCodes
+from riskmin.tables.percent import check_not_fractions, percent_factor
 from riskmin.tables.sentences import holds_sentences
 from riskmin.tables.table import Table
+from riskmin.tables.units import TrainedUnit, is_sign, unit_key
 from riskmin.tables.words import WORDS_FOR_MISSING, count, quoted
 
 _SAMPLE = 1_000  # Rows that tell the size of a column's numbers.
-_CODES = 12  # Up to this many different numbers may be codes and not measurements.
-# A few times of day or quarters that recur name shifts, sessions or waves.
-_SLOT, _SLOTS = re.compile(r"\d+:\d\d|.*Q[1-4]", re.IGNORECASE), 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class CellOptions:
 
     decimal: str | None = None
     date_order: str | None = None
-    missing: Sequence[str] | None = None  # Each is a CODE for all columns, or COLUMN=CODE.
+    missing: Missing = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -42,10 +43,9 @@ class CellOptions:
         if self.date_order not in (None, "dmy", "mdy"):
             raise RiskminError(f"{setting('date_order')} takes dmy or mdy, not {self.date_order!r}.")
 
-    def codes(self, table: Table, name: str) -> list[str]:
-        """Return the codes that stand for a missing value in one column."""
-        pairs = (text.rpartition("=") for text in self.missing or ())
-        return [code.strip() for column, _, code in pairs if not column or table.column(column) == name]
+    def codes(self, table: Table) -> MissingCodes:
+        """Return what `missing` says of a table's columns."""
+        return MissingCodes.of(self.missing, table.frame.columns)
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ class Reading:
     missing: tuple[str, ...] = ()  # The user's codes for a missing value.
     words: tuple[str, ...] = ()  # Categories that would elsewhere be missing values, such as NA.
     zone: str | None = None  # Of its times: "none", "UTC" or "local". Format 1 does not say.
+    largest: float = 0.0  # The greatest size among the numbers that gave `magnitude`.
+    scaled: bool = False  # Whether K, M and the like are magnitudes.
+    untidy: bool = False  # Whether numbers with a unit were among its stray cells, and became gaps.
+    year: int | None = None  # The middle one of its dates, which tells the century of a year in two digits.
 
 
 Read = tuple[Reading, pl.Series]
@@ -81,25 +85,28 @@ def read_columns(
     """
     options = options or CellOptions()
     written = table.frame.to_dict()
+    missing = options.codes(table)
     earlier, codes = {name: known for name, known in columns.items() if known}, {}
     for name in columns:
         column, known = written[name], earlier.get(name)
         if not known and (name in categorical or column.dtype in (pl.Enum, pl.Categorical)):
-            words = tuple(sorted(set(spelled(column.unique())).intersection(WORDS_FOR_MISSING)))
-            earlier[name] = Reading(name, "category", match_case=name in categorical, words=words)
+            tally = tally_of(column)
+            words = tuple(sorted(tally.keys() & set(WORDS_FOR_MISSING)))
+            exact = name in categorical or case_matters(tally)
+            earlier[name] = Reading(name, "category", match_case=exact, words=words)
         if known and known.kind == "number" and column.dtype == pl.String:
             column = column.str.replace(r"(?i)^true$", "1").str.replace(r"(?i)^false$", "0")
-        codes[name] = (*(known.missing if known else ()), *options.codes(table, name))
+        codes[name] = (*(known.missing if known else ()), *missing.codes(name))
         written[name] = without(column, codes[name]) if codes[name] else column
     result = {name: _already_typed(written[name], earlier.get(name), table, notes) for name in columns}
-    units = {name: known.unit for name, known in earlier.items()}
+    units = {name: TrainedUnit(known.unit, known.scaled, known.untidy) for name, known in earlier.items()}
     kinds = {name: known.kind for name, known in earlier.items()}
     for kind, chosen in zip(STYLES, (options.decimal, options.date_order), strict=True):
         names = [name for name in columns if not result[name] and kinds.get(name, kind) == kind]
         parsed = {
             name: found
             for name, found in zip(names, parse(kind, [written[name] for name in names], units), strict=True)
-            if _holds(found, written[name], name in earlier, table, notes)
+            if holds(found, written[name], name in earlier, table, notes)
         }
         evidence = {name: found.evidence() for name, found in parsed.items()}
         shown = set(evidence.values()) - {None}
@@ -107,18 +114,13 @@ def read_columns(
             style = chosen or evidence[name] or (next(iter(shown)) if len(shown) == 1 else None)
             style = style or _presumed(found, earlier.get(name), table, name, notes)
             result[name] = _settle(found, style, earlier.get(name), table, name, notes)
-
-    def categories(name: str) -> Read:
-        text = sentences and name not in earlier and holds_sentences(as_text(written[name]))
-        reading = earlier.get(name) or Reading(name, "text" if text else "category")
-        if reading.kind == "text":
-            return reading, as_text(written[name])
-        said = [] if name in earlier else notes
-        return reading, read_categories(written[name], reading.match_case, reading.words, said)
-
-    read = {name: result[name] or categories(name) for name in columns}
+    read = {
+        name: result[name] or _labels(written[name], earlier.get(name), sentences, notes) for name in columns
+    }
     for name in filter(codes.get, columns):  # A number has other spellings than its code, such as -200,0.
-        read[name] = replace(read[name][0], missing=codes[name]), without(read[name][1], codes[name])
+        reading, column = read[name]
+        if kept := tuple(code for code in codes[name] if code != REAL or reading.kind == "category"):
+            read[name] = replace(reading, missing=kept), without(column, kept)
     return read
 
 
@@ -129,6 +131,20 @@ def as_floats(column: pl.Series) -> Array:
     return np.asarray(column.cast(pl.Int64).to_numpy() / (DAY * 1e3))
 
 
+def _labels(column: pl.Series, known: Reading | None, sentences: bool, notes: list[str]) -> Read:
+    """Read a column that holds neither numbers nor dates."""
+    if known:
+        reading = known
+    elif sentences and holds_sentences(as_text(column)):
+        reading = Reading(column.name, "text")
+    else:
+        tally = tally_of(column)
+        reading = Reading(column.name, "category", match_case=case_matters(tally), words=region_words(tally))
+    if reading.kind == "text":
+        return reading, as_text(column)
+    return reading, read_categories(column, reading.match_case, reading.words, [] if known else notes)
+
+
 def _already_typed(column: pl.Series, known: Reading | None, table: Table, notes: list[str]) -> Read | None:
     """Take a column that is not text as what it is, unless an earlier reading says otherwise."""
     name, dtype, kind = column.name, column.dtype, known and known.kind
@@ -136,60 +152,39 @@ def _already_typed(column: pl.Series, known: Reading | None, table: Table, notes
         return known, column
     if dtype in (pl.Date, pl.Datetime) and kind in (None, "date"):
         zone = {None: "none", "UTC": "UTC"}.get(getattr(dtype, "time_zone", None), "local")
-        return _dates(column, Reading(name, "date", zone=zone), known, notes)
+        return _dates(column, Reading(name, "date", zone=zone), known)
     if kind not in (None, "number"):
         return None
     if unit := "h:mm:ss" if dtype in (pl.Duration, pl.Time) else None:
         column = column.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     elif not (dtype.is_numeric() or (known and dtype == pl.Boolean)):
         return None
+    if (
+        not known
+        and dtype.is_integer()
+        and are_long_codes(column, np.array([column.min(), column.max()], float))
+    ):
+        return _labels(column, None, False, notes)
     column = column if column.dtype == pl.Float64 else column.cast(pl.Float64)
     if not math.isfinite(column.sum()):
         _note_strays(np.isinf(column.to_numpy()), "number", table, name, notes)
         column = column.set(~column.is_finite().fill_null(True), None)
-    return _numbers(column, Reading(name, "number", unit=unit), known, notes)
+    suffixed = np.full(len(column), unit is not None)
+    return _numbers(column, suffixed, Reading(name, "number", unit=unit), known, notes)
 
 
-def _dates(moments: pl.Series, reading: Reading, known: Reading | None, notes: list[str]) -> Read:
-    if known and {reading.zone, known.zone} == {"none", "local"}:
-        notes.append(
-            f"Warning: {reading.name!r} has a time zone {'here' if known.zone == 'none' else 'in training'} "
-            "only. Times without one count as UTC, so they may be hours off: write both in one way."
-        )
-    return known or reading, moments.cast(pl.Datetime("ms", None if reading.zone == "none" else "UTC"))
-
-
-def _holds(found: Parsed, column: pl.Series, trained: bool, table: Table, notes: list[str]) -> bool:
-    """Tell whether a column is of the kind that it was parsed as. If training says so, it must be."""
-    kind, readable = found.kind, found.readable()
-    if not trained and kind == "number" and found.marked.any():
-        values = np.unique(np.fmax(*found.values.values())[readable])
-        if len(values) <= max(2, min(_CODES, readable.sum() / 2)):  # Such as 0, 1, 2+, or <=50K and >50K.
-            readable &= ~found.marked
-    strays = ~readable & ~found.gaps
-    good, bad = int(readable.sum()), int(strays.sum())
-    if trained and bad and 2 * bad > as_text(column).count():
-        row = int(strays.argmax())
+def _dates(moments: pl.Series, reading: Reading, known: Reading | None) -> Read:
+    if known and {reading.zone, known.zone} == {"none", "local"} and moments.count():
+        cure = "leave it out" if known.zone == "none" else "add it, as in 2024-01-31 18:30+09:00"
         raise RiskminError(
-            f"The column {column.name!r} held {kind}s in training, but {table.place(row)} has "
-            f"{quoted([column[row]])}: write {kind}s there, or leave the cell empty."
+            f"{reading.name!r} has a time zone {'here' if known.zone == 'none' else 'in training'} only, so "
+            f"its times may be hours off: {cure}."
         )
-    if trained or good <= bad:
-        return trained
-    # "50-" and "55-" are classes, not an accountant's negative numbers.
-    classes = (first := str(column[int(readable.argmax())])).endswith("-")
-    classes = classes and as_text(column).str.ends_with("-").all()
-    if classes or (_SLOT.match(first) and column.n_unique() <= min(_SLOTS, good / 2)):
-        return False
-    # Codes such as 0, 1, 2, 3+ are few, and their words are common. Stray words are rare.
-    if bad <= max(1, good // 20) or (codes := column.filter(readable).n_unique()) > _CODES:
-        return True
-    if not (kind == "number" and found.unit and codes <= 3):  # Those are labels such as 1Story and 2Story.
-        notes.append(
-            f"Read {column.name!r} as categories, since it mixes {kind}s with "
-            f"{quoted(column.filter(strays).unique(maintain_order=True))}; empty those cells to get {kind}s."
-        )
-    return False
+    moments = moments.cast(pl.Datetime("ms", None if reading.zone == "none" else "UTC"))
+    if not known and moments.count():
+        days = as_floats(moments)
+        reading = replace(reading, year=int(years_of(np.array([np.nanmin(days), np.nanmax(days)])).mean()))
+    return known or reading, moments
 
 
 def _presumed(found: Parsed, known: Reading | None, table: Table, name: str, notes: list[str]) -> str | None:
@@ -203,9 +198,13 @@ def _presumed(found: Parsed, known: Reading | None, table: Table, name: str, not
     custom = "." if numbers and table.separator != ";" and "." in cell else custom
     if known and trained and numbers and trained != custom:
         # This file may follow another custom than the training file. Sizes a thousandfold apart tell.
-        distance = {style: _distance(_magnitude(values), known) for style, values in found.values.items()}
-        if distance[trained] > min(distance.values()):
+        own = np.abs(found.values[trained][doubtful])
+        other = np.abs(found.values["," if trained == "." else "."][doubtful])
+        is_ordinary = (other < own) & (own <= 2 * known.largest)
+        misfits = (_distance(other, known) < _distance(own, known)) & ~is_ordinary
+        if misfits.any():
             trained = None
+            custom = custom if misfits.all() else None  # No cell's reading may hang on the others' sizes.
             notes.append(f"Read {where} with a decimal point, unlike in training, since that fits its size.")
     if trained or custom:
         return trained or custom
@@ -228,45 +227,93 @@ def _settle(
                 f"{what} that the column is read with: write all its {found.kind}s in one way."
             )
         _note_strays(unread & ~found.gaps, found.kind, table, name, notes)
-    column = pl.Series(name, values, nan_to_null=True)
-    if marks := int(found.marked.sum()):
-        how = "as the number, without its mark" if found.kind == "number" else "in the years 1950 to 2049"
-        cure = "" if found.kind == "number" else " If that is the wrong century, write years in four digits."
-        example = quoted([table.frame[name][int(found.marked.argmax())]])
-        notes.append(f"Read {count(marks, 'cell')} of {name!r} like {example} {how}.{cure}")
     if found.kind == "date":
-        moments = (column * (DAY * 1e3)).round().cast(pl.Int64)
-        return _dates(moments, Reading(name, "date", style, zone=found.unit), known, notes)
+        _check_zones(found, values, table, name)
+        days = _with_centuries(values, found.marked & ~unread, known, table, name, notes)
+        moments = (pl.Series(name, days, nan_to_null=True) * (DAY * 1e3)).round().cast(pl.Int64)
+        return _dates(moments, Reading(name, "date", style, zone=found.unit), known)
+    if found.marked.any():
+        notes.append(f"Read {_marked(found.marked, table, name)} as the number, without its mark.")
+    if found.scaled and not known:
+        notes.append(f"Read K in {name!r} as thousands, M as millions and B as billions.")
     if found.unit and not known:
         how = "seconds, from" if ":" in found.unit else "numbers, without the unit"
         notes.append(f"Read {name!r} as {how} {found.unit!r}.")
-    return _numbers(column, Reading(name, "number", style, found.unit), known, notes)
+    reading = Reading(name, "number", style, found.unit, scaled=found.scaled, untidy=found.untidy)
+    return _numbers(pl.Series(name, values, nan_to_null=True), found.suffixed, reading, known, notes)
 
 
-def _numbers(values: pl.Series, reading: Reading, known: Reading | None, notes: list[str]) -> Read:
-    unit, size = reading.unit, _magnitude(values.to_numpy())
-    if not known or unit == known.unit:
-        return known or replace(reading, magnitude=size), values
-    if unit and known.unit:
-        raise RiskminError(f"{values.name!r} was in {known.unit!r} in training, not {unit!r}: convert it.")
-    # 12% is 12 to one file and 0.12 to another. Take the one that is nearer to the training values.
-    if "%" in (unit, known.unit) and size and known.magnitude:
-        factor = 0.01 if unit == "%" else 100.0
-        values *= factor if (scaled := _distance(factor * size, known) < _distance(size, known)) else 1.0
-        notes.append(
-            f"{values.name!r} has percent signs in only one of the two files: "
-            f"took 12% for {'0.12' if scaled else '12'}, which fits the training values."
+def _marked(marks: Array, table: Table, name: str) -> str:
+    example = table.frame[name][int(marks.argmax())]
+    return f"{count(int(marks.sum()), 'cell')} of {name!r} like {quoted([example])}"
+
+
+def _check_zones(found: Parsed, days: Array, table: Table, name: str) -> None:
+    if found.unit == "local" and (lacking := ~found.suffixed & (days % 1 > 0)).any():
+        row = int(lacking.argmax())
+        raise RiskminError(
+            f"{quoted([table.frame[name][row]])} in {name!r} on {table.place(row)} has no time zone, while "
+            "other times there have one: add it."
         )
-    return known, values
 
 
-def _distance(magnitude: float, known: Reading) -> float:
-    return abs(math.log(magnitude) - math.log(known.magnitude)) if magnitude and known.magnitude else 0.0
+def _with_centuries(
+    days: Array, short: Array, known: Reading | None, table: Table, name: str, notes: list[str]
+) -> Array:
+    """Settle the century of the `short` years, which have two digits."""
+    if not short.any():
+        return days
+    cells = _marked(short, table, name)
+    middle = known.year if known else None
+    if middle is not None:
+        days = days.copy()
+        days[short] = in_century_of(days[short], middle)
+    elif not known and wrap_around(years_of(days[short])):
+        raise RiskminError(
+            f"Cannot tell the century of {cells}, since their years run through 49 and 50: "
+            "write years in four digits."
+        )
+    first = (middle or 2000) - 50
+    notes.append(
+        f"Read {cells} in the years {first} to {first + 99}. If that is the wrong century, write years in "
+        "four digits."
+    )
+    return days
 
 
-def _magnitude(values: Array) -> float:
-    sample = values[:_SAMPLE][~np.isnan(values[:_SAMPLE])]
-    return float((np.abs(sample) / max(1, len(sample))).sum())
+def _numbers(
+    column: pl.Series, suffixed: Array, reading: Reading, known: Reading | None, notes: list[str]
+) -> Read:
+    """Bring numbers to the unit of training. The `suffixed` ones were written with the unit of `reading`."""
+    name, unit, values = reading.name, reading.unit, column.to_numpy()
+    if not known:
+        if unit == "%":
+            check_not_fractions(name, values[~suffixed], _sizes(values[suffixed])[0])
+        magnitude, largest = _sizes(values)
+        return replace(reading, magnitude=magnitude, largest=largest), column
+    if unit == "%" and not known.unit:
+        factor = percent_factor(name, known.magnitude, known.largest)
+        notes.append(f"{name!r} had no percent signs in training: took 12% for {12 * factor:g}.")
+        return known, pl.Series(name, np.where(suffixed, factor * values, values), nan_to_null=True)
+    # Bare numbers may well have been money or seconds, but nothing says that they were pounds.
+    is_implied = unit and not known.unit and (":" in unit or (is_sign(unit) and unit != "‰"))
+    if unit and unit_key(unit) != unit_key(known.unit) and not is_implied:
+        trained = f"was in {known.unit!r}" if known.unit else "had no unit"
+        raise RiskminError(f"{name!r} {trained} in training, and is in {unit!r} here: convert it.")
+    if known.unit == "%":
+        check_not_fractions(name, values[~suffixed], known.magnitude)
+    return known, column
+
+
+def _distance(sizes: Array, known: Reading) -> Array:
+    """Return how far sizes lie from those of training, as the logarithm of a factor."""
+    return np.asarray(np.abs(np.log(sizes / known.magnitude))) if known.magnitude else 0 * sizes
+
+
+def _sizes(values: Array) -> tuple[float, float]:
+    """Return the mean and the greatest size of a column's first numbers."""
+    sample = np.abs(values[:_SAMPLE][~np.isnan(values[:_SAMPLE])])
+    return float((sample / max(1, len(sample))).sum()), float(sample.max(initial=0))
 
 
 def _note_strays(strays: Array, kind: str, table: Table, name: str, notes: list[str]) -> None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from riskmin.tables.words import MISSING, category_key, count, match_names, quot
 
 # A value this many training ranges away is more likely a change of units than a measurement.
 _FAR = 10.0
+_SMALL_SHARE = 0.02  # In a small table every category has few rows, so rare also means a small share.
+_FEW_SINGLES = 5  # But more categories of one row than this are names, however small the table.
+_BEYOND_CHANCE = 3  # Standard deviations by which rare categories must outnumber their share to earn a note.
 
 
 @dataclass(frozen=True)
@@ -28,16 +31,18 @@ class NumberFeatures:
     indicator: bool
 
     @classmethod
-    def learn(cls, reading: Reading, column: pl.Series, weights: Array | None) -> "NumberFeatures | None":
+    def learn(cls, reading: Reading, column: pl.Series, weights: Array | None) -> Self | None:
         """Return None for a column with nothing to learn from."""
         values = as_floats(column)
         gaps = column.null_count() > 0
         if gaps:
             present = ~np.isnan(values)
-            values, weights = values[present], None if weights is None else weights[present]
+            values = values[present]
+            weights = None if weights is None else weights[present]
         if not len(values):
             return None
-        low, high = float(values.min()), float(values.max())
+        low = float(values.min())
+        high = float(values.max())
         if low == high and not gaps:
             return None
         mean = low if low == high else float(np.average(values, weights=weights))
@@ -63,7 +68,8 @@ class NumberFeatures:
 
     def checked(self, column: pl.Series, notes: list[str]) -> Array:
         """Return the values, with notes on those of a sort that training never saw."""
-        values, gaps = as_floats(column), column.null_count()
+        values = as_floats(column)
+        gaps = column.null_count()
         if gaps and not self.indicator:
             notes.append(f"Filled {count(gaps, 'gap')} in {column.name!r} with a typical training value.")
         if self.low < self.high and (far := len(values) - gaps - int(self.is_near(values).sum())):
@@ -98,8 +104,8 @@ class NumberFeatures:
 class CategoryFeatures:
     """One indicator for each common category, one for the rare ones together, and one for gaps.
 
-    A category that training never saw joins the rare ones. If there are none, it gets the training shares
-    of all categories, as a gap among numbers gets the mean.
+    The rare ones may name people, so they are not kept, and a category that training never saw joins them.
+    If there are none, it gets the training shares of all categories, as a gap among numbers gets the mean.
     """
 
     reading: Reading
@@ -124,31 +130,31 @@ class CategoryFeatures:
         """Return None for a column with nothing to learn from."""
         levels, codes = _levels(column)
         *totals, gaps = np.bincount(codes, weights, len(levels) + 1)
+        rows = totals if weights is None else np.bincount(codes, minlength=len(levels))
         spellings: dict[str, str] = {}
         sizes: dict[str, float] = {}
-        for level, size in zip(levels, totals, strict=True):
+        counts: dict[str, float] = {}  # A row counts once, however light it is.
+        for level, size, own_rows in zip(levels, totals, rows, strict=False):
             if size > 0:
                 key = category_key(level, reading.match_case)
                 spellings.setdefault(key, level)
                 sizes[key] = sizes.get(key, 0.0) + size
-        keys, total = sorted(sizes), sum(totals) + gaps
-        ranked = sorted(keys, key=sizes.__getitem__, reverse=True)
-        # In a small table every category has few rows, so rare also means a small share.
-        common = {key for key in ranked[:most] if sizes[key] >= min(least, total / 50)}
-        own = keys if len(keys) - len(common) < 2 else [key for key in keys if key in common]
+                counts[key] = counts.get(key, 0.0) + max(size, own_rows)
+        total = sum(totals) + gaps
+        own = _with_own_effects(counts, max(total, len(codes)), least, most)
         labels = [f"{reading.name}={spellings[key]}" for key in own]
-        other = len(labels) if len(own) < len(keys) else -1
+        other = len(labels) if len(own) < len(sizes) else -1
         labels += [f"{reading.name} (other)"] * (other >= 0)
         missing = len(labels) if gaps else -1
         labels += [f"{reading.name} (missing)"] * (missing >= 0)
         if len(labels) < 2:
             return None
         places = {key: place for place, key in enumerate(own)}
-        slots = np.array([places.get(key, other) for key in keys])
-        shares = np.bincount(slots, [sizes[key] for key in keys], len(labels))
+        shares = np.bincount([places.get(key, other) for key in sizes], list(sizes.values()), len(labels))
         shares[missing] += gaps
         skipped = int(drop_first or len(labels) == 2)
-        return cls(reading, tuple(keys), slots, tuple(labels), shares / total, other, missing, skipped)
+        slots = np.arange(len(own))
+        return cls(reading, tuple(own), slots, tuple(labels), shares / total, other, missing, skipped)
 
     def names(self) -> list[str]:
         return list(self.labels[self.skipped :])
@@ -183,22 +189,52 @@ class CategoryFeatures:
 
     def places(self, column: pl.Series, notes: list[str]) -> Array:
         """Return each row's place among the labels, or −1 if it has none."""
-        (levels, codes), known = _levels(column), self.known
+        (levels, codes) = _levels(column)
+        known = self.known
         used = np.flatnonzero(np.bincount(codes, minlength=len(levels) + 1)[:-1])
         places = np.full(len(levels) + 1, self.missing)
         keys = {code: category_key(levels[code], self.reading.match_case) for code in used.tolist()}
         same = match_names(keys.values(), known, key=value_key)
         places[used] = [known[same[key]] if key in same else self.other for key in keys.values()]
         if unseen := [code for code, key in keys.items() if key not in same]:
-            notes.append(
-                f"{column.name!r} has {count(int(np.isin(codes, unseen).sum()), 'row')} with a category "
-                f"that training never saw ({quoted(levels[code] for code in unseen)}), taken as "
-                + ("a rare one." if self.other >= 0 else "the average one.")
-            )
+            rows = int(np.isin(codes, unseen).sum())
+            notes += self._unseen_notes(column, rows, quoted(levels[code] for code in unseen))
         if self.missing < 0 and column.null_count():
             gaps = count(column.null_count(), "gap")
             notes.append(f"Filled {gaps} in {column.name!r} with the average category.")
         return np.asarray(places[codes])
+
+    def shown(self, column: pl.Series) -> pl.Series:
+        """Return a column as it may be shown, with one name for all the rare categories."""
+        if self.other < 0:
+            return column
+        rare = pl.Series(self.places(column, []) == self.other)
+        text = column.cast(pl.String).set(rare, "(other)")
+        return text.cast(pl.Enum(text.drop_nulls().unique().sort()))
+
+    def _unseen_notes(self, column: pl.Series, rows: int, examples: str) -> list[str]:
+        found = (
+            f"{column.name!r} has {count(rows, 'row')} with a category that training never saw ({examples})"
+        )
+        if self.other < 0:
+            return [f"{found}, taken as the average one."]
+        expected = self.shares[self.other] * len(column)
+        if rows <= expected + _BEYOND_CHANCE * np.sqrt(expected):
+            return []
+        return [f"{found} or saw too seldom, taken as a rare one."]
+
+
+def _with_own_effects(counts: dict[str, float], total: float, least: int, most: int) -> list[str]:
+    """Return the sorted keys of the categories that are not pooled."""
+    keys = sorted(counts)
+    enough = min(least, _SMALL_SHARE * total)
+    if list(counts.values()).count(1) > _FEW_SINGLES:
+        enough = max(enough, min(least, 2))
+    commonest = set(sorted(keys, key=counts.__getitem__, reverse=True)[:most])
+    rare = {key for key in keys if key not in commonest or counts[key] < enough}
+    if len(rare) == 1 and counts[min(rare)] > 1:  # A pool of one would only hide its name.
+        return keys
+    return [key for key in keys if key not in rare]
 
 
 def plain_days(cell: Any) -> float | None:

@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from riskmin.errors import RiskminError
+from riskmin.tables.forks import need_polars
 from riskmin.tables.table import check_width
 from riskmin.tables.words import literal_name
 
 
 def as_polars(X: Any) -> pl.DataFrame:
     """Return `X` with its names as text and its gaps as null. The input is left as it is."""
+    need_polars()
     if isinstance(X, pl.DataFrame):
         check_width(X.width)
         if all(literal_name(name) == name and not dtype.is_extension() for name, dtype in X.schema.items()):
@@ -47,6 +49,8 @@ def _column(column: nw.Series[Any]) -> pl.Series:
     if dtype.is_numeric() and dtype != nw.Decimal:
         if dtype.is_integer() and not column.null_count():
             return pl.Series(column.to_numpy())
+        if dtype.is_integer():  # As floats, long codes would lose their last digits.
+            return pl.Series(column.fill_null(0).to_numpy()).set(pl.Series(column.is_null().to_numpy()), None)
         floats = column.cast(nw.Float32 if dtype == nw.Float32 else nw.Float64)  # Keeps 0.1 spelled so.
         return pl.Series(floats.to_numpy(), nan_to_null=True)
     if isinstance(dtype, nw.Datetime):
@@ -56,6 +60,11 @@ def _column(column: nw.Series[Any]) -> pl.Series:
         return pl.Series(plain.to_numpy().astype("datetime64[ms]")).cast(pl.Datetime("ms", zone))
     if dtype == nw.Duration:
         return pl.Series(column.to_numpy() / np.timedelta64(1, "s"), nan_to_null=True)
+    if dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pandas():
+        # Each level is spelled once, not each cell.
+        native = column.to_native().array
+        levels = pl.Series([*map(str, native.categories.to_list()), None], dtype=pl.String)
+        return levels.gather(native.codes).cast(pl.Categorical)  # A gap has the code −1, which is the last.
     cells = [
         None if gap else cell for cell, gap in zip(column.to_list(), column.is_null().to_list(), strict=True)
     ]

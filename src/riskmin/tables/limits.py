@@ -8,4 +8,6 @@ COLUMNS = 50_000
 # Rows times columns of the encoded table, which is dense float64: 4 GB.
 CELLS = 500_000_000
 CLASSES = 200
+# From here on, a float cannot hold every whole number.
+EXACT_INTEGERS = 2**53
 FEATURE_INDEX = 20_000_000

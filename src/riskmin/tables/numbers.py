@@ -10,11 +10,11 @@ import polars as pl
 
 from riskmin._types import Array
 from riskmin.tables.dates import read_clocks
+from riskmin.tables.units import CURRENCY, MAGNITUDES
 
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|Rs\.?)"
 _PARTS = (
-    rf"^(?<open>\()?(?<sign>[-+])? ?(?<before>{_CURRENCY})? ?(?<inner>[-+(])?"
-    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?<exponent>[eE][-+]?[0-9]+)?(?<trailing>-)? ?"
+    rf"^(?<open>\()?(?<sign>[-+])? ?(?<before>{CURRENCY})? ?(?<inner>[-+(])?"
+    r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?<exponent>[eE][-+]?[0-9]+)?(?<trailing>-)?(?<space> )?"
     r"(?<after>[\p{Sc}%‰]|°?\p{L}[\p{L}/]{0,7}[23]?|°)?(?<close>\))?$"
 )
 # A limit of detection, a top code or a footnote.
@@ -32,30 +32,31 @@ def bare_numbers(text: pl.Series) -> list[Array]:
 
 
 def read_numbers(cells: pl.DataFrame) -> pl.DataFrame:
-    """Return each "text" cell's value by decimal mark, or null, its "unit", and whether it is "marked"."""
+    """Return each "text" cell's value by decimal mark, or null, its "unit", and whether it is "marked".
+
+    The unit is "spaced" if a space comes before it.
+    """
     cell = pl.col("text").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    cell = cell.str.replace(r"^(.*[0-9] ?[A-Za-z]{1,3}) ?(\p{Sc})$", "${2}${1}")  # 3.9M € is €3.9M.
     parts = cells.select(cell.str.replace_all(_MARKS, "").str.extract_groups(_PARTS)).unnest("text")
     opened = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     signs = [opened, *(pl.col(name).eq_missing("-") for name in ("sign", "inner", "trailing"))]
     minuses = pl.sum_horizontal(signs)
     sound = (opened == pl.col("close").is_not_null()) & (minuses < 2)
-    sound &= pl.col("before").is_null() | pl.col("after").is_null()
+    after = pl.col("after").str.replace(r"^(\p{L}{3,})s$", "$1")
+    # After an amount of money, only a magnitude can follow.
+    magnitude = after.replace_strict(MAGNITUDES, default=None, return_dtype=pl.Float64)
+    magnitude = pl.when(pl.col("before").is_null() | after.is_null()).then(1.0).otherwise(magnitude)
     word = pl.col("after").str.contains(r"^\p{L}").fill_null(False)
     # "2. Married" and "4th" are labels.
     sound &= ~(word & (pl.col("digits").str.contains("[.,]$") | pl.col("after").is_in(_ORDINALS)))
-    factor = pl.when(sound).then(pl.when(minuses == 1).then(-1.0).otherwise(1.0))
+    factor = pl.when(sound).then(pl.when(minuses == 1).then(-magnitude).otherwise(magnitude))
     values = {".": factor * _value(".", ","), ",": factor * _value(",", ".")}
-    unit = pl.coalesce("before", pl.col("after").str.replace(r"^(\p{L}{3,})s$", "$1"))
+    unit = pl.coalesce("before", after)
     parts = parts.with_columns(*read_clocks(cells), marked=cells["text"].str.contains(_MARKS), **values)
     unit = pl.coalesce(pl.when(pl.coalesce(*values).is_not_null()).then(unit), "form")
-    return parts.select(*(pl.coalesce(style, "seconds") for style in values), "marked", unit=unit)
-
-
-def column_unit(units: pl.Series, numbers: int, trained: str | None) -> str | None:
-    """Return a column's one unit. A sign always is one, and a word if most of its numbers have it."""
-    commonest = units.drop_nulls().mode().sort().head(1)
-    sure = commonest[0] == trained or commonest.str.contains(rf"^(?:{_CURRENCY}|[%‰])$")[0]
-    return str(commonest[0]) if sure or (units == commonest[0]).sum() > max(1, 0.8 * numbers) else None
+    styles = (pl.coalesce(style, "seconds") for style in values)
+    return parts.select(*styles, "marked", unit=unit, spaced=pl.col("space").is_not_null())
 
 
 def _value(decimal: str, thousands: str) -> pl.Expr:

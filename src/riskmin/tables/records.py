@@ -1,14 +1,17 @@
 """Tables in other forms than a frame: a record, a list of records, a dict of columns or an array."""
 
+import sys
 from collections.abc import Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from riskmin.errors import RiskminError
+from riskmin.tables.forks import has_lost_polars, need_polars
 from riskmin.tables.frames import as_polars, text_names
+from riskmin.tables.limits import EXACT_INTEGERS
 
 # Beyond this many rows, whole columns are quicker than single cells.
 _FEW_RECORDS = 32
@@ -16,15 +19,14 @@ _FEW_RECORDS = 32
 
 def few_records(X: Any) -> list[dict[Any, Any]]:
     """Return the rows of a small table as dicts, and none for any other."""
+    most = sys.maxsize if has_lost_polars() else _FEW_RECORDS  # Single cells need no threads.
     if isinstance(X, dict | list):
         records = X if isinstance(X, list) else [X]
-        return records if len(records) <= _FEW_RECORDS and all(type(each) is dict for each in records) else []
+        return records if len(records) <= most and all(type(each) is dict for each in records) else []
     if isinstance(X, pl.DataFrame):
-        plain = X.height <= _FEW_RECORDS and not any(
-            dtype.is_temporal() and dtype != pl.Date for dtype in X.dtypes
-        )
+        plain = X.height <= most and not any(dtype.is_temporal() and dtype != pl.Date for dtype in X.dtypes)
         return X.to_dicts() if plain else []
-    if hasattr(X, "iloc") and X.ndim == 2 and len(X) <= _FEW_RECORDS and X.columns.is_unique:
+    if hasattr(X, "iloc") and X.ndim == 2 and len(X) <= most and X.columns.is_unique:
         names = X.columns.tolist()
         return [dict(zip(names, row, strict=True)) for row in X.to_numpy(dtype=object).tolist()]
     return []
@@ -38,6 +40,7 @@ def has_names(X: Any) -> bool:
 
 def as_frame(X: Any) -> pl.DataFrame:
     """Return a frame, a dict of columns, one record, a list of records or an array as a Polars frame."""
+    need_polars()
     if not has_names(X):
         return _of_array(X)
     if isinstance(X, Mapping):
@@ -74,6 +77,9 @@ def _series(cells: Any) -> pl.Series:
     if typed or all(
         cell is None or (isinstance(cell, Real) and not isinstance(cell, bool)) for cell in cells
     ):
-        return pl.Series(np.array(cells, dtype=float), nan_to_null=True)
+        values = np.array(cells, dtype=float)
+        is_long = np.abs(values) >= EXACT_INTEGERS
+        if not is_long.any() or not isinstance(list(cells)[is_long.argmax()], Integral):
+            return pl.Series(values, nan_to_null=True)
     # Polars would turn a stray cell into a gap or cut 1.5 to 1. As text, each is read as in a file.
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 
 from riskmin._types import Array
+from riskmin.data.notes import Note, Topic
+from riskmin.data.targets import tied_intervals
 from riskmin.errors import RiskminError, setting
 from riskmin.tables.columns import CellOptions, Reading, as_floats, read_columns
+from riskmin.tables.outcomes import check_na_class, check_uncensored
 from riskmin.tables.table import Table
 from riskmin.tables.words import count, quoted
 
@@ -34,6 +37,7 @@ SIDES = {
     "exposure": Side("offset", "an exposure must be a positive number", lambda x: x.set(x <= 0, None).log()),
     "time": Side("time", "every row needs its time, as a date or a number", lambda x: x, feature=True),
     "strata": Side("strata", "every row needs a stratum"),
+    "start": Side("start", "a start must be a number", lambda x: x),
     "event": Side(
         "event",
         "an event must be 1 (or true, or yes), or 0 if the time is censored",
@@ -63,7 +67,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Rows:
+class UsableRows:
     """The rows of a table that can count, with their columns read. `side` holds arguments of `fit`."""
 
     written: Table
@@ -80,10 +84,17 @@ class Rows:
             )
 
     def with_events(self, y: Array, target: str) -> tuple[Array, dict[str, Array]]:
-        """Return y and the arguments of `fit`. An event is none of those, but y's second column."""
+        """Return y and the arguments of `fit`. A start and an event are none of those, but columns of y."""
         side = dict(self.side)
         if "event" not in side:
+            if "start" in side:
+                raise RiskminError(
+                    f"A {setting('start')} needs {setting('event')}: name the column of events."
+                )
             return y, side
+        if "start" in side:
+            times = tied_intervals(np.column_stack([side.pop("start"), y]), self.written.place)
+            return np.column_stack([times, side.pop("event")]), side
         if (y < 0).any():
             row = int((y < 0).argmax())
             raise RiskminError(
@@ -100,7 +111,7 @@ def usable_rows(
     options: CellOptions | None,
     notes: list[str],
     sentences: bool = False,
-) -> Rows:
+) -> UsableRows:
     """Read `columns`, any target among them, and the side columns. Skip rows without target or weight."""
     names = roles.side_columns(table)
     wanted = {name: None for role, name in names.items() if SIDES[role].values} | dict(columns)
@@ -108,14 +119,20 @@ def usable_rows(
     read = read_columns(table, wanted, notes, options, categorical, sentences)
     if target and read[target][0].kind == "text":  # A label is a label, however many words it has.
         read |= read_columns(table, {target: None}, notes)
+    if target and not columns[target]:
+        check_na_class(table, target, read[target][1], read[target][0].missing)
+    if target:
+        check_uncensored(table, target, read[target][1], read[target][0].missing)
     keep = read[target][1].is_not_null().to_numpy() if target else np.full(table.frame.height, True)
     if not keep.all():
-        notes.append(f"Skipped {count(int((~keep).sum()), 'row')} without a value in the target {target!r}.")
+        skipped = count(int((~keep).sum()), "row")
+        notes.append(Note(f"Skipped {skipped} without a value in the target {target!r}.", Topic.OMITTED_ROWS))
     side: dict[str, Array] = {}
     for role in filter(
         names.__contains__, SIDES
     ):  # Weights come first: a row without one needs nothing else.
-        name, (argument, rule, convert, _, words) = names[role], SIDES[role]
+        name = names[role]
+        (argument, rule, convert, _, words) = SIDES[role]
         if convert is None:
             exact = {name: Reading(name, "category", match_case=True)}
             column = read_columns(table, exact, notes)[name][1]
@@ -132,10 +149,12 @@ def usable_rows(
         values = column.fill_null(strategy="zero").to_numpy()
         side[argument] = side[argument] + values if argument in side else values
         if role == "weights" and (zero := keep & (side[argument] == 0)).any():
-            notes.append(f"Skipped {count(int(zero.sum()), 'row')} with a weight of 0.")
+            notes.append(
+                Note(f"Skipped {count(int(zero.sum()), 'row')} with a weight of 0.", Topic.OMITTED_ROWS)
+            )
             keep = keep & ~zero
     whole = keep.all()
-    return Rows(
+    return UsableRows(
         table if whole else table.filter(keep),
         np.flatnonzero(keep),
         {name: column if whole else column.filter(keep) for name, (_, column) in read.items()},

@@ -1,24 +1,26 @@
 """Signs that a table will teach the wrong lesson: codes for gaps, give-aways, repeats and hidden sums."""
 
 import functools
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from riskmin._types import Array
+from riskmin.data.notes import Note
 from riskmin.errors import setting
 from riskmin.hypotheses.rank import independent_columns
 from riskmin.hypotheses.storage import design_of
 from riskmin.tables.columns import as_floats
+from riskmin.tables.missing import MissingCodes
 from riskmin.tables.words import MISSING, count, quoted
 
 _SAMPLE = 20_000
-# Surveys and instruments write 99, -9999, 998, 888 or 999.9 for a missing value.
-_NINES = re.compile(r"-9+(\.9+)?|9+[7-9](\.9+)?|88+")
+
 # A sum of up to this many columns gives the target away if it leaves this share of its variance.
-_TERMS, _ROUNDING = 5, 1e-4
+_TERMS = 5
+_ROUNDING = 1e-4
+
 _BEYOND_CHANCE = 10  # Repeats count from this many times as many as independent columns give.
 
 
@@ -37,32 +39,25 @@ def gap_notes(used: pl.DataFrame, written: pl.DataFrame) -> list[str]:
     return [f"Missing values, filled in and marked by an indicator: {listed}."]
 
 
-def code_notes(frame: pl.DataFrame) -> list[str]:
-    """Name each value that lies apart from the rest of its column as a code for "missing" does."""
+def numbers_of(frame: pl.DataFrame) -> dict[str, Array]:
+    """Return the columns that were read as numbers."""
+    return {column.name: column.to_numpy() for column in frame if column.dtype == pl.Float64}
+
+
+def code_notes(frame: pl.DataFrame, missing: MissingCodes | None = None) -> list[str]:
+    """Name the numbers that look like codes for "missing", for a model that need not follow them."""
+    missing = missing or MissingCodes()
     suspects: dict[str, list[str]] = {}
-    for column in frame.select(pl.col(pl.Float64)):
-        values = column.to_numpy()
-        for code in _codes(values[~np.isnan(values)]):
-            suspects.setdefault(code, []).append(column.name)
+    for name, values in numbers_of(frame).items():
+        for code in missing.suspects(name, values):
+            suspects.setdefault(code, []).append(name)
     return [
-        f"Warning: {code} in {quoted(names)} lies apart from the other values. If it is a code for "
-        f'"missing", {setting("missing", code, python="NaN in its place")} says so.'
+        Note.warning(
+            f"{code} in {quoted(names)} lies apart from the other values. If it is a code for "
+            f'"missing", {setting("missing", code, python=f"missing={code}")} says so.'
+        )
         for code, names in suspects.items()
     ]
-
-
-def _codes(values: Array) -> Iterator[str]:
-    for end in sorted({values.min(), values.max()}) if len(values) else ():
-        nines = _NINES.fullmatch(code := f"{end:.12g}")
-        # A lone 99 or -200 is as likely an outlier.
-        if not (nines or (end < 0 and end % 1 == 0)) or not ((values == end).sum() > 2 or "999" in code):
-            continue
-        rest = values[values != end]
-        if len(np.unique(rest)) < 2 or (len(rest) < 10 and not nines):
-            continue
-        gap, spread = np.abs(rest - end).min(), np.ptp(np.quantile(rest, [0.05, 0.95]))
-        if gap > max(spread, np.ptp(rest) / 2) or (nines and end <= -9 and rest.min() >= 0):
-            yield code
 
 
 def giveaway_notes(frame: pl.DataFrame, y: Array, classes: bool) -> list[str]:
@@ -79,12 +74,15 @@ def giveaway_notes(frame: pl.DataFrame, y: Array, classes: bool) -> list[str]:
     ]
     verb, they, them = ("gives", "it", "it") if len(suspects) == 1 else ("each give", "they", "them")
     if not suspects and not classes:
-        verb, suspects = "together give", _summands(frame[rows], target)
+        verb = "together give"
+        suspects = _summands(frame[rows], target)
     if not suspects:
         return []
     return [
-        f"Warning: {quoted(suspects)} {verb} the target away. If {they} will not be known when you predict, "
-        f"leave {them} out with {setting('drop', python='`columns`')}."
+        Note.warning(
+            f"{quoted(suspects)} {verb} the target away. If {they} will not be known when you predict, "
+            f"leave {them} out with {setting('drop', python='`columns`')}."
+        )
     ]
 
 
@@ -101,7 +99,8 @@ def _summands(frame: pl.DataFrame, target: Array) -> list[str]:
     table = table / np.abs(table).max(axis=0, initial=np.finfo(float).tiny)
     table -= table.mean(axis=0)
     table /= np.linalg.norm(table, axis=0).clip(np.finfo(float).tiny)
-    X, y = table[:, :-1], table[:, -1]
+    X = table[:, :-1]
+    y = table[:, -1]
     order = np.argsort(-np.abs(np.linalg.lstsq(X, y)[0]))
     for terms in (np.sort(order[:size]) for size in range(2, _TERMS + 1)):
         if np.sum((y - X[:, terms] @ np.linalg.lstsq(X[:, terms], y)[0]) ** 2) < _ROUNDING * (y @ y):
@@ -116,7 +115,8 @@ def _groups(column: pl.Series) -> Array:
 
 
 def _classes_explained(column: pl.Series, target: Array) -> bool:
-    groups, width = _groups(column), target.max() + 1
+    groups = _groups(column)
+    width = target.max() + 1
     counts = np.bincount(groups * width + target, minlength=(groups.max() + 1) * width).reshape(-1, width)
     errors = len(target) - counts.max(axis=1).sum()
     # A rule may change its answer once between classes. Any more freedom is charged as an error.

@@ -6,10 +6,16 @@ _SAMPLE = 1_000
 # Scripts without spaces have about a word in two characters.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|\b\p{L}[\p{L}\p{M}']*\b"
 _CAPITALIZED = r"\b\p{Lu}[\p{L}']*\b"
+
 # Words in a cell, on average. Names and addresses are short, and nearly all of their words have capitals.
-_SENTENCE_WORDS, _NAME_WORDS, _NAME_CAPITALS = 3, 6, 0.7
+_SENTENCE_WORDS = 3
+_NAME_WORDS = 6
+_NAME_CAPITALS = 0.7
+
 # A few phrases that recur, such as the answers to a survey, are categories.
-_FEW_PHRASES, _MANY_PHRASES, _ROWS_A_PHRASE = 10, 1_000, 5
+_FEW_PHRASES = 10
+_MANY_PHRASES = 1_000
+_ROWS_A_PHRASE = 5
 
 
 def holds_sentences(column: pl.Series) -> bool:

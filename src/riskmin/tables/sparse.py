@@ -48,7 +48,8 @@ class SparseTable:
         known = self.indices < base + width if indices is None else np.isin(self.indices, indices)
         columns = self.indices - base if indices is None else indices.searchsorted(self.indices)
         if not known.all():
-            unseen, rows = np.unique(self.indices[~known]), np.unique(self.rows[~known])
+            unseen = np.unique(self.indices[~known])
+            rows = np.unique(self.rows[~known])
             notes.append(
                 f"Ignored {count(len(unseen), 'feature')} that training never saw (the first has index "
                 f"{unseen[0]:,}), in {count(len(rows), 'row')}."

@@ -9,13 +9,16 @@ import polars as pl
 from riskmin._types import Array
 from riskmin.errors import RiskminError, setting
 from riskmin.tables import limits
-from riskmin.tables.cells import spelled
+from riskmin.tables.cells import as_text, spelled, without
 from riskmin.tables.columns import Reading
 from riskmin.tables.words import category_key, match_names, quoted, tidy, value_key
 
 TASKS = ("classification", "regression")
+
 # Whole numbers with up to this many values are guessed to be classes. Up to the second figure, we say so.
-_FEW_VALUES, _DOUBTFUL_VALUES = 10, 30
+_FEW_VALUES = 10
+_DOUBTFUL_VALUES = 30
+_RECURRING = 10  # A word that stands so often among a few codes is one of them.
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Origin:
     side: dict[str, Reading] = field(default_factory=dict)  # By role, as in `Roles`.
     positive: int | None = None  # The position of the class of interest.
     indices: Array | None = None  # Of each feature, if a LIBSVM file leaves most numbers unused.
+    screened: bool = False  # Whether a number like a code for "missing" is refused in the target.
 
     def place_of(self, text: str, option: str) -> int:
         """Return the position of the class that the user spelled so."""
@@ -63,9 +67,18 @@ def guess_task(column: pl.Series, notes: list[str]) -> str:
     return task
 
 
+def has_class_in_words(written: pl.Series, reading: Reading, read: pl.Series) -> bool:
+    """Say whether a word recurs among a few codes, as U does among grades, and so is no stray cell."""
+    if written.dtype != pl.String or reading.kind != "number" or read.drop_nulls().n_unique() > _FEW_VALUES:
+        return False
+    words = as_text(without(written, reading.missing)).filter(read.is_null()).drop_nulls()
+    return bool((words.unique_counts() >= _RECURRING).any())
+
+
 def check_target(column: pl.Series, task: str) -> None:
     """Refuse a target without gaps that cannot serve its task."""
-    name, distinct = column.name, column.n_unique()
+    name = column.name
+    distinct = column.n_unique()
     if column.dtype == pl.Datetime:
         raise RiskminError(f"The target {name!r} holds dates: predict a number, such as days until then.")
     if distinct == 1 and task == "classification":

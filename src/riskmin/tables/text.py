@@ -15,7 +15,9 @@ from riskmin.tables.columns import Reading
 from riskmin.tables.words import MISSING
 
 # An n-gram of one row teaches nothing about another. The commonest are kept, to bound the model's size.
-_LEAST_ROWS, _MOST_GRAMS = 2, 100_000
+_LEAST_ROWS = 2
+_MOST_GRAMS = 100_000
+
 # The vocabulary is learned from about this many characters.
 _SAMPLE_CHARACTERS = 5_000_000
 # Pieces take about 25 bytes for each character. A larger column has enough rows to learn whole words from.

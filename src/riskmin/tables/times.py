@@ -6,16 +6,20 @@ import numpy as np
 import polars as pl
 
 from riskmin._types import Array
+from riskmin.data.notes import Note, Topic
 from riskmin.errors import setting
 from riskmin.tables.columns import as_floats
 from riskmin.tables.records import as_frame
 from riskmin.tables.roles import Roles, usable_rows
 from riskmin.tables.table import Table
+from riskmin.tables.trends import NAMES_OF_TIME
 
-FOLLOW_DATES = "Warning: the errors follow the dates"
 # Neighbours in time must correlate by this much, and by this many standard errors, to earn a note.
-_CORRELATION, _ERRORS = 0.2, 4
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 20_000, 100
+_CORRELATION = 0.2
+_ERRORS = 4
+
+_SAMPLE_ROWS = 20_000
+_SAMPLE_COLUMNS = 100
 
 
 def read_times(X: Any, name: str) -> Array:
@@ -26,26 +30,48 @@ def read_times(X: Any, name: str) -> Array:
     return usable_rows(Table(column.to_frame()), None, {}, Roles(side={"time": name}), None, []).side["time"]
 
 
-def time_notes(frame: pl.DataFrame, target: Array) -> list[str]:
-    """Name a column of dates along which the errors of a linear fit run on from one date to the next."""
-    if not (dates := [column for column in frame if column.dtype == pl.Datetime]):
-        return []
+def may_be_time(column: pl.Series) -> bool:
+    """Whether a typed column holds dates, or whole numbers under a name such as `day`."""
+    if column.dtype != pl.Float64:
+        return column.dtype == pl.Datetime
+    return column.name.casefold() in NAMES_OF_TIME and not (column % 1 != 0).any()
+
+
+def time_column(frame: pl.DataFrame, target: Array) -> str | None:
+    """Return a column of times along which the errors of a linear fit run on from one time to the next."""
+    if not (times := [column.name for column in frame if may_be_time(column)]):
+        return None
     if target.dtype.kind not in "iuf":  # Classes count as the commonest one against the rest.
         _, codes, sizes = np.unique(target, return_inverse=True, return_counts=True)
         target = codes == sizes.argmax()
     rows = np.random.default_rng(0).permutation(frame.height)[:_SAMPLE_ROWS]
-    target, sample = target[rows].astype(float), frame[rows]
-    used = [column for column in sample if column.dtype != pl.String][: min(_SAMPLE_COLUMNS, len(rows) // 4)]
+    target = target[rows].astype(float)
+    sample = frame[rows]
+    used = list(filter(_describes_rows, sample))[: min(_SAMPLE_COLUMNS, len(rows) // 4)]
     design = np.column_stack([np.ones(len(rows)), *(_regressor(column, target) for column in used)])
     residuals = target - design @ np.linalg.lstsq(design, target)[0]
     if residuals.std() <= 1e-8 * target.std():
+        return None
+    errors = pl.Series(residuals).rank().to_numpy()
+    return next((name for name in times if _runs_on(errors, as_floats(sample[name]))), None)
+
+
+def time_notes(frame: pl.DataFrame, target: Array) -> list[str]:
+    if (name := time_column(frame, target)) is None:
         return []
-    return [
-        f"{FOLLOW_DATES} in {column.name!r}, so shuffled splits make them look too small. "
-        f"If you will predict later rows, use {setting('time', column.name)}."
-        for column in dates
-        if _runs_on(pl.Series(residuals).rank().to_numpy(), as_floats(sample[column.name]))
-    ][:1]
+    times = "dates" if frame[name].dtype == pl.Datetime else "times"
+    text = (
+        f"the errors follow the {times} in {name!r}, so shuffled splits make them look too small. "
+        f"If you will predict later rows, use {setting('time', name)}."
+    )
+    return [Note.warning(text, Topic.TIME_ORDER)]
+
+
+def _describes_rows(column: pl.Series) -> bool:
+    """The mean of the target in a category of one row is the target itself."""
+    if column.dtype == pl.Enum:
+        return 2 * column.n_unique() <= len(column)
+    return column.dtype != pl.String
 
 
 def _regressor(column: pl.Series, target: Array) -> Array:

@@ -67,7 +67,8 @@ def match_names(
 
     `others` are names known to be different columns, so that `X` never stands in for a missing `x`.
     """
-    asked, present = set(wanted), set(names)
+    asked = set(wanted)
+    present = set(names)
     found = {name: name for name in asked & present}
     free = _by_key(present - asked - set(others), key) if asked - present else {}
     for shared, seekers in _by_key(asked - present, key).items():

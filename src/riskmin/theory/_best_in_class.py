@@ -27,7 +27,8 @@ def approximation_error(
     learners = _without_penalty(fitted, distribution) if best_in_class is None else [best_in_class]
     if not learners:
         return Estimate(0.0), ["This kernel can come as close as wanted to any function."]
-    train, test = distribution.sample(rows, rng), distribution.sample(rows, rng)
+    train = distribution.sample(rows, rng)
+    test = distribution.sample(rows, rng)
     errors = []
     for learner in learners:
         model = fresh_fit(learner, *train, rng) if hasattr(learner, "fit") else learner

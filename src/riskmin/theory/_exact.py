@@ -19,7 +19,7 @@ from riskmin._types import Array
 from riskmin.errors import RiskminError
 
 
-class Rows(tuple[tuple[Fraction, ...], ...]):
+class ExactRows(tuple[tuple[Fraction, ...], ...]):
     """Exact points. Enumeration looks one set up in caches for every labeling, so its hash is kept."""
 
     @functools.cached_property
@@ -81,7 +81,7 @@ def as_labels(labels: Any, count: int | None = None) -> list[int]:
     return [int(value) for value in values]
 
 
-def exact(points: Any, columns: int | None = None) -> Rows:
+def exact(points: Any, columns: int | None = None) -> ExactRows:
     """Return the points as rows of fractions."""
     array = as_points(points, columns)
     values = array.ravel().tolist()
@@ -91,9 +91,9 @@ def exact(points: Any, columns: int | None = None) -> Rows:
 
 
 @functools.lru_cache(maxsize=64)
-def _rows(values: tuple[Any, ...], width: int) -> Rows:
+def _rows(values: tuple[Any, ...], width: int) -> ExactRows:
     numbers = [Fraction(*value) if isinstance(value, tuple) else rational(value) for value in values]
-    return Rows(tuple(numbers[start : start + width]) for start in range(0, len(numbers), width))
+    return ExactRows(tuple(numbers[start : start + width]) for start in range(0, len(numbers), width))
 
 
 def whole(numbers: Any) -> tuple[int, ...]:

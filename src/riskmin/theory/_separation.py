@@ -86,7 +86,9 @@ def _positive_solution(constraints: list[list[int]], count: int) -> list[int] | 
     `divisor` times a basic variable as a combination of the others, with the constant last.
     """
     table = [[*constraint, sum(constraint) - 1] for constraint in constraints]
-    basic, others, divisor = list(range(count, count + len(table))), list(range(count)), 1
+    basic = list(range(count, count + len(table)))
+    others = list(range(count))
+    divisor = 1
     while negative := [row for row, line in enumerate(table) if line[-1] < 0]:
         row = min(negative, key=basic.__getitem__)
         line = table[row]

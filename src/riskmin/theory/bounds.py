@@ -61,7 +61,9 @@ def vc_bound(training_error: float, n: int, dimension: float | HypothesisClass, 
     (0.469145, 2.08667 (vacuous))
     """
     error = check_number("training_error", training_error, 0, 1, closed=True)
-    n, d, delta = check_count("n", n), as_dimension(dimension), check_number("delta", delta, 0, 1)
+    n = check_count("n", n)
+    d = as_dimension(dimension)
+    delta = check_number("delta", delta, 0, 1)
     if n <= d:
         return Bound(math.inf, delta)
     log_growth = d * (math.log(2 * n / d) + 1) if d else 0.0
@@ -80,7 +82,8 @@ def rows_needed(
     >>> rows_needed(0.37, 11, training_error=0.1)
     997
     """
-    gap, d = check_number("gap", gap, 0, 1), as_dimension(dimension)
+    gap = check_number("gap", gap, 0, 1)
+    d = as_dimension(dimension)
     if d == math.inf:
         raise RiskminError("No number of rows is enough at infinite VC dimension: use margin_bound instead.")
 

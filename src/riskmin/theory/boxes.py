@@ -20,12 +20,12 @@ from sklearn.utils.validation import check_is_fitted
 from riskmin._names import check_count
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.theory._exact import Rows, as_labels, as_points, exact, show
+from riskmin.theory._exact import ExactRows, as_labels, as_points, exact, show
 from riskmin.theory.base import HypothesisClass
 
 
 @dataclass(frozen=True)
-class Box:
+class BoxIndicator:
     """The function that is 1 where `low` ≤ x ≤ `high` in every coordinate."""
 
     low: tuple[Fraction | float, ...]
@@ -34,7 +34,7 @@ class Box:
     def __call__(self, points: Any) -> Array:
         return np.array(self.labels(exact(points, len(self.low))), dtype=int)
 
-    def labels(self, rows: Rows) -> list[bool]:
+    def labels(self, rows: ExactRows) -> list[bool]:
         return [all(a <= x <= b for a, x, b in zip(self.low, row, self.high, strict=True)) for row in rows]
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Box:
 
 
 @functools.lru_cache(maxsize=64)
-def _room(rows: Rows) -> list[Fraction]:
+def _room(rows: ExactRows) -> list[Fraction]:
     """Return half the least step in each coordinate. A box can grow by that and take in no other point."""
     steps = [
         [b - a for a, b in itertools.pairwise(sorted(set(values)))] for values in zip(*rows, strict=True)
@@ -56,14 +56,14 @@ def _room(rows: Rows) -> list[Fraction]:
     return [min(column, default=Fraction(1)) / 2 for column in steps]
 
 
-def _tightest_box(points: Any, labels: Any, columns: int, *, bounded: bool = True) -> Box | None:
+def _tightest_box(points: Any, labels: Any, columns: int, *, bounded: bool = True) -> BoxIndicator | None:
     rows = exact(points, columns)
     wanted = as_labels(labels, len(rows))
     ones = [row for row, label in zip(rows, wanted, strict=True) if label]
     if not ones:
-        return Box((math.inf,) * columns, (math.inf,) * columns)
+        return BoxIndicator((math.inf,) * columns, (math.inf,) * columns)
     sides = list(zip(zip(*ones, strict=True), _room(rows), strict=True))
-    box = Box(
+    box = BoxIndicator(
         tuple(min(values) - room for values, room in sides),
         tuple(max(values) + room if bounded else math.inf for values, room in sides),
     )
@@ -73,6 +73,11 @@ def _tightest_box(points: Any, labels: Any, columns: int, *, bounded: bool = Tru
 @dataclass(frozen=True)
 class Boxes(HypothesisClass):
     """Boxes with sides along the axes of `p` coordinates, 1 inside. The VC dimension is 2p.
+
+    Parameters
+    ----------
+    p : int
+        The number of coordinates.
 
     Examples
     --------
@@ -86,7 +91,7 @@ class Boxes(HypothesisClass):
     def __post_init__(self) -> None:
         check_count("p", self.p)
 
-    def find_member(self, points: Array, labels: Array) -> Box | None:
+    def find_member(self, points: Array, labels: Array) -> BoxIndicator | None:
         return _tightest_box(points, labels, self.p)
 
     def _columns(self) -> int:
@@ -108,7 +113,8 @@ class _OnALine(HypothesisClass, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find a member with the least weighted 0-1 loss. Its ends lie midway between values of X."""
-        x, y = as_points(X, 1)[:, 0].astype(float), np.asarray(y)
+        x = as_points(X, 1)[:, 0].astype(float)
+        y = np.asarray(y)
         weights = np.ones(len(x)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         if y.shape != x.shape or weights.shape != x.shape:
             raise RiskminError(f"y and sample_weight need one value for each of the {len(x)} rows of X.")
@@ -119,14 +125,16 @@ class _OnALine(HypothesisClass, ClassifierMixin, BaseEstimator):
             classes = np.array([0, 1], dtype=y.dtype)  # A small sample may well miss one class.
         if len(classes) != 2 or (classes != classes).any():
             raise RiskminError(f"{self!r} tells two classes apart: give y two values, and none missing.")
-        positive, kept = y == classes[1], weights > 0
+        positive = y == classes[1]
+        kept = weights > 0
         values, position = np.unique(x[kept], return_inverse=True)
         gains = np.bincount(position, np.where(positive, weights, -weights)[kept])
         start, stop = self._best_run(np.concatenate([[0.0], np.cumsum(gains)]))
         # Between neighbouring floats the middle rounds to one of them, and must not take in the lower.
         middles = np.maximum(values[:-1] / 2 + values[1:] / 2, np.nextafter(values[:-1], np.inf))
         cuts = np.concatenate([[-np.inf], middles, [np.inf]])
-        self.classes_, self.n_features_in_ = classes, 1
+        self.classes_ = classes
+        self.n_features_in_ = 1
         self.low_, self.high_ = (float(cuts[start]), float(cuts[stop])) if start < stop else (np.inf, np.inf)
         self.training_error_ = float(np.average(self.predict(x) != y, weights=weights))
         return self
@@ -154,7 +162,7 @@ class Thresholds(_OnALine):
     (2.5, 0.0)
     """
 
-    def find_member(self, points: Array, labels: Array) -> Box | None:
+    def find_member(self, points: Array, labels: Array) -> BoxIndicator | None:
         return _tightest_box(points, labels, 1, bounded=False)
 
     def _best_run(self, totals: Array) -> tuple[int, int]:
@@ -180,7 +188,7 @@ class Intervals(_OnALine):
     (1.5, 3.5)
     """
 
-    def find_member(self, points: Array, labels: Array) -> Box | None:
+    def find_member(self, points: Array, labels: Array) -> BoxIndicator | None:
         return _tightest_box(points, labels, 1)
 
     def _best_run(self, totals: Array) -> tuple[int, int]:

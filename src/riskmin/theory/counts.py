@@ -64,7 +64,8 @@ def sauer_bound(n: int, dimension: float | HypothesisClass) -> int:
     >>> sauer_bound(4, 3)
     15
     """
-    n, dimension = check_count("n", n, 0), as_dimension(dimension)
+    n = check_count("n", n, 0)
+    dimension = as_dimension(dimension)
     return 1 << n if n <= dimension else sum(math.comb(n, k) for k in range(int(dimension) + 1))
 
 
@@ -77,5 +78,6 @@ def cover_count(n: int, p: int) -> int:
     >>> cover_count(4, 2)
     14
     """
-    n, p = check_count("n", n, 0), check_count("p", p)
+    n = check_count("n", n, 0)
+    p = check_count("p", p)
     return 2 * sauer_bound(n - 1, p) if n else 1

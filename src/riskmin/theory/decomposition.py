@@ -89,7 +89,9 @@ def decompose(
     (0.1, 0.24)
     """
     check_distribution(distribution, learner)
-    rng, rows, excesses = generator(random_state), check_count("rows", rows, 2), []
+    rng = generator(random_state)
+    rows = check_count("rows", rows, 2)
+    excesses = []
     found = None
     for _ in range(check_count("repeats", repeats, 2)):
         model = fresh_fit(learner, *distribution.sample(n, rng), rng)
@@ -98,7 +100,8 @@ def decompose(
         excesses.append(excess(model, distribution, *distribution.sample(TEST_ROWS, rng)).mean())
     if found is None:
         raise RiskminError(f"No training set of {n} rows held two classes: raise n.")
-    (approximation, notes), above = found, mean_of(excesses)
+    (approximation, notes) = found
+    above = mean_of(excesses)
     best = mean_of(losses(distribution.best, distribution, *distribution.sample(rows, rng)))
     estimation = Estimate(above - approximation, math.hypot(above.se, approximation.se))
     total = Estimate(best + above, math.hypot(best.se, above.se))
@@ -140,12 +143,15 @@ def bias_variance(
     check_distribution(distribution, learner)
     if distribution.task != "regression":
         raise RiskminError("Bias and variance add up only for squared error: use decompose for classes.")
-    rng, repeats, batches = generator(random_state), check_count("repeats", repeats, 4), []
+    rng = generator(random_state)
+    repeats = check_count("repeats", repeats, 4)
+    batches = []
     # The fits of a batch share test rows. Batches are independent, and many of them steady the errors.
     for batch in slices(repeats, max(3, repeats // 40)):
         X, y = distribution.sample(TEST_ROWS, rng)
         models = [fresh_fit(learner, *distribution.sample(n, rng), rng) for _ in range(repeats)[batch]]
-        fits, best = np.array([predictions(model, X) for model in models]), predictions(distribution.best, X)
+        fits = np.array([predictions(model, X) for model in models])
+        best = predictions(distribution.best, X)
         variance = fits.var(axis=0, ddof=1).mean()
         # The mean of a few fits still varies, which would pass for bias.
         bias_squared = np.mean((fits.mean(axis=0) - best) ** 2) - variance / len(fits)

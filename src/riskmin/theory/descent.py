@@ -17,7 +17,8 @@ from riskmin._names import check_count, check_number
 from riskmin.errors import RiskminError
 from riskmin.theory.simulation import Estimate, generator, mean_of
 
-_FACTORS, _COLUMN_NOISE = 5, 0.5
+_FACTORS = 5
+_COLUMN_NOISE = 0.5
 _SHARES_OF_N = (0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 5, 10)
 
 
@@ -86,8 +87,10 @@ def double_descent(
     from riskmin.estimators.erm import ERMRegressor
     from riskmin.estimators.tuned import ERMRegressorCV
 
-    n, repeats = check_count("n", n, 4), check_count("repeats", repeats, 2)
-    noise, rng = check_number("noise", noise, 0, closed=True), generator(random_state)
+    n = check_count("n", n, 4)
+    repeats = check_count("repeats", repeats, 2)
+    noise = check_number("noise", noise, 0, closed=True)
+    rng = generator(random_state)
     if columns is None:
         # One column off n the mean risk is infinite too, and would compete for the peak.
         columns = [p for p in (max(1, round(n * share)) for share in _SHARES_OF_N) if abs(p - n) != 1]

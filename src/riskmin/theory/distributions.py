@@ -49,7 +49,14 @@ class Distribution(ABC):
 
 @dataclass(frozen=True)
 class LinearGaussian(Distribution):
-    """`p` standard normal columns, and y = (x₁ + … + xₚ)/√p plus normal noise of deviation `noise`.
+    """`p` standard normal columns, and y = (x₁ + … + xₚ)/√p plus normal noise.
+
+    Parameters
+    ----------
+    p : int
+        The number of columns.
+    noise : float
+        The standard deviation of the noise.
 
     Examples
     --------
@@ -75,7 +82,12 @@ class LinearGaussian(Distribution):
 
 @dataclass(frozen=True)
 class NoisySine(Distribution):
-    """One column, uniform on [−1, 1], and y = sin(πx) plus normal noise of deviation `noise`.
+    """One column, uniform on [−1, 1], and y = sin(πx) plus normal noise.
+
+    Parameters
+    ----------
+    noise : float
+        The standard deviation of the noise.
 
     Examples
     --------
@@ -102,6 +114,13 @@ class TwoGaussians(Distribution):
 
     The best rule is a halfspace, and its risk is Φ(−distance/2).
 
+    Parameters
+    ----------
+    p : int
+        The number of columns.
+    distance : float
+        The Euclidean distance between the means of the classes.
+
     Examples
     --------
     >>> from riskmin.theory import TwoGaussians
@@ -127,6 +146,13 @@ class TwoGaussians(Distribution):
 @dataclass(frozen=True)
 class NoisyInterval(Distribution):
     """One column, uniform on [0, 1], and y = 1 between `low` and `high`, flipped with chance `flip`.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the interval.
+    flip : float
+        The chance that a label is flipped.
 
     Examples
     --------

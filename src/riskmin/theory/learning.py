@@ -9,11 +9,11 @@ import numpy as np
 
 from riskmin._names import check_count
 from riskmin._threads import parallel_map, thread_budget
-from riskmin._types import Array
 from riskmin.assessment.sample import make_sample
 from riskmin.assessment.splits import Split
 from riskmin.assessment.study import Study, make_study
 from riskmin.assessment.tasks import run_split
+from riskmin.data.splits import Fold, held_out
 from riskmin.errors import RiskminError, SeparationError
 from riskmin.selection.metrics import Metric, metric_name
 from riskmin.theory.simulation import Estimate, generator, mean_of
@@ -38,16 +38,18 @@ class LearningCurve:
     held_out: list[Estimate]
 
 
-def bounded_splits(study: Study, repeats: int, max_rows: int, random_state: int) -> list[tuple[Array, Array]]:
+def bounded_splits(study: Study, repeats: int, max_rows: int, random_state: int) -> list[Fold]:
     """Return training and test rows in random order, at most `max_rows` of each, with no group in both."""
-    rows, rng, splits = study.rows, generator(random_state), []
+    rows = study.rows
+    rng = generator(random_state)
     units = np.unique(study.sample.units[rows], return_inverse=True)[1]
     count = int(units.max()) + 1
     if count < 2:
         raise RiskminError("There is nothing to hold out: give at least two rows, or groups, with weight.")
+    splits = []
     for _ in range(repeats):
-        held = rng.permutation(count)[units] < max(1, count // 5)
-        splits.append((rng.permutation(rows[~held])[:max_rows], rng.permutation(rows[held])[:max_rows]))
+        held = held_out(units, max(1, count // 5), rng)
+        splits.append(Fold(rng.permutation(rows[~held])[:max_rows], rng.permutation(rows[held])[:max_rows]))
     return splits
 
 
@@ -91,7 +93,8 @@ def learning_curve(
     [10, 20, 40, 80, 160]
     """
     study = make_study([learner], make_sample(X, y, sample_weight, groups), metric)
-    repeats, max_rows = check_count("repeats", repeats, 2), check_count("max_rows", max_rows, 2)
+    repeats = check_count("repeats", repeats, 2)
+    max_rows = check_count("max_rows", max_rows, 2)
     splits = bounded_splits(study, repeats, max_rows, random_state)
     most = min(len(train) for train, _ in splits)
     counts = doublings(most) if sizes is None else sorted({check_count("Each size", size) for size in sizes})
@@ -102,9 +105,11 @@ def learning_curve(
         return curve_through(dict.fromkeys(counts, study), splits)
 
 
-def curve_through(studies: Mapping[int, Study], splits: list[tuple[Array, Array]]) -> LearningCurve:
+def curve_through(studies: Mapping[int, Study], splits: list[Fold]) -> LearningCurve:
     """Fit each study on as many of each split's training rows as its key says."""
-    kept, training, held_out = [], [], []
+    kept = []
+    training = []
+    tested = []
     for size, study in studies.items():
         parts = [Split((train[:size], test), train[:size]) for train, test in splits]
         try:
@@ -118,7 +123,7 @@ def curve_through(studies: Mapping[int, Study], splits: list[tuple[Array, Array]
         if len(scored) > 1:
             kept.append(size)
             training.append(mean_of([seen.mean for seen, _ in scored]))
-            held_out.append(mean_of([unseen.mean for _, unseen in scored]))
+            tested.append(mean_of([unseen.mean for _, unseen in scored]))
     if not kept:
         raise RiskminError("Too few splits hold both classes to be scored: give more rows.")
-    return LearningCurve(metric_name(outcomes[0].metric), kept, training, held_out)
+    return LearningCurve(metric_name(outcomes[0].metric), kept, training, tested)

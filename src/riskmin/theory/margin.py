@@ -19,9 +19,13 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from riskmin._names import check_number
-from riskmin.assessment.models import reach
+from riskmin.data.alignment import check_orders
 from riskmin.errors import RiskminError
+from riskmin.estimators.base import Estimator
+from riskmin.estimators.unwrapping import as_model, reach
 from riskmin.kernels.products import as_dense
+from riskmin.model import Function
+from riskmin.model.expansions import KernelExpansion, LinearFunction
 from riskmin.theory.bounds import Bound
 
 
@@ -48,16 +52,21 @@ def margin_bound(model: Any, X: Any, y: Any, delta: float = 0.05) -> Bound:
     False
     """
     delta = check_number("delta", delta, 0, 1)
+    check_orders(X=X, y=y)
     learner, rows = reach(model, X)
-    if not hasattr(learner, "predictor_") or len(getattr(learner, "classes_", ())) != 2:
+    if not isinstance(learner, Estimator) or len(getattr(learner, "classes_", ())) != 2:
         raise RiskminError("The margin bound needs one of riskmin's classifiers, fitted to two classes.")
-    scores, labels = np.ravel(learner.decision_function(rows)), np.ravel(y)
+    scores = np.ravel(learner.decision_function(rows))
+    labels = np.ravel(y)
     if len(labels) != len(scores) or not np.isin(labels, learner.classes_).all():
         raise RiskminError("y must hold one of the model's two classes for each row of X.")
-    margins, n = np.where(labels == learner.classes_[1], scores, -scores), len(scores)
-    norm, trace = _norm_and_trace(learner.predictor_, check_array(rows, accept_sparse="csr", dtype=float))
-    offset = abs(float(learner.predictor_.intercepts[0]))
-    middle, bounds = round(4 * math.log2(norm)) if norm else 0, []
+    margins = np.where(labels == learner.classes_[1], scores, -scores)
+    n = len(scores)
+    function = as_model(learner).function
+    norm, trace = _norm_and_trace(function, check_array(rows, accept_sparse="csr", dtype=float))
+    offset = abs(float(np.ravel(learner.intercept_)[0]))
+    middle = round(4 * math.log2(norm)) if norm else 0
+    bounds = []
     for j in range(middle - 40, middle + 41):
         multiple = 2 ** (j / 4) / (norm or 1.0)
         c = math.ceil(multiple * offset)
@@ -68,17 +77,18 @@ def margin_bound(model: Any, X: Any, y: Any, delta: float = 0.05) -> Bound:
     return Bound(min(bounds), delta)
 
 
-def _norm_and_trace(predictor: Any, X: Any) -> tuple[float, float]:
+def _norm_and_trace(function: Function, X: Any) -> tuple[float, float]:
     """Return ‖f‖ and Σ k(xᵢ, xᵢ). A linear model is measured in the caller's own units."""
-    coefficients, basis = as_dense(predictor.coefficients), predictor.basis
-    if basis is None:
+    if isinstance(function, LinearFunction):
         values = X.data if sparse.issparse(X) else X
-        return float(np.linalg.norm(coefficients)), float(np.sum(values * values))
-    if not hasattr(basis, "kernel") or not basis.kernel.semidefinite:
+        return float(np.linalg.norm(function.coefficients)), float(np.sum(values * values))
+    if not isinstance(function, KernelExpansion) or not function.basis.kernel.semidefinite:
         raise RiskminError(
             "The margin bound needs a linear model, or a kernel known to be positive semidefinite: "
             "use 'rbf', 'laplacian' or 'poly'."
         )
+    coefficients = as_dense(function.coefficients)
+    basis = function.basis
     squared_norm = float(np.sum(coefficients * basis.multiply(basis.rows, coefficients)))
     points = basis.embed(sparse.csr_array(X) if sparse.issparse(X) else X)
     return math.sqrt(max(squared_norm, 0.0)), float(basis.kernel.diagonal(points).sum())

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from riskmin._types import Array
-from riskmin.theory._exact import Rows, as_labels, exact, show
+from riskmin.theory._exact import ExactRows, as_labels, exact, show
 from riskmin.theory.base import HypothesisClass
 
 
 @functools.lru_cache(maxsize=32)
-def _squared_distances(rows: Rows, centres: Rows) -> list[list[Fraction]]:
+def _squared_distances(rows: ExactRows, centres: ExactRows) -> list[list[Fraction]]:
     return [
         [sum(((a - b) ** 2 for a, b in zip(row, centre, strict=True)), Fraction(0)) for centre in centres]
         for row in rows
@@ -23,20 +23,20 @@ def _squared_distances(rows: Rows, centres: Rows) -> list[list[Fraction]]:
 
 
 @functools.lru_cache(maxsize=32)
-def _nearest(rows: Rows, centres: Rows) -> Array:
+def _nearest(rows: ExactRows, centres: ExactRows) -> Array:
     """Return the position of the nearest centre to each row, the first if several tie."""
     return np.array([line.index(min(line)) for line in _squared_distances(rows, centres)], dtype=int)
 
 
 @functools.lru_cache(maxsize=32)
-def _narrow_gamma(centres: Rows) -> Fraction:
+def _narrow_gamma(centres: ExactRows) -> Fraction:
     """Return a gamma at which each bump, at its centre, outweighs all others: they sum to under n·e⁻ⁿ."""
     gaps = [gap for gap in itertools.chain(*_squared_distances(centres, centres)) if gap]
     return len(centres) / min(gaps, default=Fraction(1))
 
 
 @functools.lru_cache(maxsize=32)
-def _bumps(rows: Rows, centres: Rows, gamma: Fraction) -> Array:
+def _bumps(rows: ExactRows, centres: ExactRows, gamma: Fraction) -> Array:
     """Return the kernel values, with each row divided by its largest so that none underflows as a whole."""
     gaps = np.array(_squared_distances(rows, centres), dtype=object).reshape(len(rows), len(centres))
     exponents = np.minimum((gaps - gaps.min(axis=1, keepdims=True)) * gamma, 800)
@@ -47,7 +47,7 @@ def _bumps(rows: Rows, centres: Rows, gamma: Fraction) -> Array:
 class NearestLabel:
     """The function that gives a point the label of the nearest of `centres`."""
 
-    centres: Rows
+    centres: ExactRows
     labels: tuple[int, ...]
 
     def __call__(self, points: Any) -> Array:
@@ -61,7 +61,7 @@ class NearestLabel:
 class BumpSign:
     """The function that is 1 where Σ ±exp(−gamma·‖x − centre‖²) is positive, with + for the label 1."""
 
-    centres: Rows
+    centres: ExactRows
     labels: tuple[int, ...]
     gamma: Fraction
 
@@ -77,7 +77,7 @@ class BumpSign:
         return f"the sign of one bump on each point, with gamma = {show(self.gamma)}"
 
 
-def _memorize(points: Any, labels: Any) -> tuple[Rows, tuple[int, ...]] | None:
+def _memorize(points: Any, labels: Any) -> tuple[ExactRows, tuple[int, ...]] | None:
     """Return centres and their labels, unless one point is asked to have both labels."""
     rows = exact(points)
     wanted = np.array(as_labels(labels, len(rows)))

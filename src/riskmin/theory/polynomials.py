@@ -14,7 +14,7 @@ import numpy as np
 from riskmin._names import check_count
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.theory._exact import Rows, as_labels, exact, whole
+from riskmin.theory._exact import ExactRows, as_labels, exact, whole
 from riskmin.theory._separation import Integers, separate
 from riskmin.theory.base import HypothesisClass
 from riskmin.theory.counts import cover_count
@@ -35,7 +35,7 @@ def _monomials(p: int, degree: int) -> list[tuple[int, ...]]:
 
 
 @functools.lru_cache(maxsize=64)
-def _features(rows: Rows, p: int, degree: int) -> Integers:
+def _features(rows: ExactRows, p: int, degree: int) -> Integers:
     """Return each point's monomials, times a positive number that makes them whole and keeps every sign."""
     monomials = _monomials(p, degree)
     return tuple(
@@ -45,7 +45,7 @@ def _features(rows: Rows, p: int, degree: int) -> Integers:
 
 
 @functools.lru_cache(maxsize=64)
-def _level_features(rows: Rows, p: int, degree: int) -> Integers:
+def _level_features(rows: ExactRows, p: int, degree: int) -> Integers:
     """Return the monomials with one factor for all points, so that a surface keeps as clear of each."""
     features = _features(rows, p, degree)
     common = math.lcm(*(row[0] for row in features))
@@ -91,6 +91,13 @@ class PolynomialSigns(HypothesisClass):
 
     The VC dimension is the number of monomials, C(p + degree, degree).
 
+    Parameters
+    ----------
+    p : int
+        The number of coordinates.
+    degree : int
+        The highest total power of a monomial.
+
     Examples
     --------
     >>> from riskmin.theory import PolynomialSigns
@@ -129,6 +136,11 @@ class PolynomialSigns(HypothesisClass):
 @dataclass(frozen=True)
 class Halfspaces(PolynomialSigns):
     """The functions that are 1 on one side of a plane in `p` coordinates. The VC dimension is p + 1.
+
+    Parameters
+    ----------
+    p : int
+        The number of coordinates.
 
     Examples
     --------

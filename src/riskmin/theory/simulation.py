@@ -67,7 +67,8 @@ def fresh_fit(learner: Any, X: Array, y: Array, rng: np.random.Generator) -> Any
         raise RiskminError(f"The learner must be an estimator such as ERMRegressor(), not {learner!r}.")
     if hasattr(learner, "__sklearn_tags__") and is_classifier(learner) and len(np.unique(y)) == 1:
         return DummyClassifier().fit(X, y)  # A few rows may hold one class, which most classifiers refuse.
-    model, seed = clone(learner), int(rng.integers(2**31))
+    model = clone(learner)
+    seed = int(rng.integers(2**31))
     settings = model.get_params().items()
     unseeded = [name for name, value in settings if name.endswith("random_state") and value is None]
     return model.set_params(**dict.fromkeys(unseeded, seed)).fit(X, y)
@@ -86,7 +87,8 @@ def predictions(model: Any, X: Array) -> Array:
 
 def losses(model: Any, distribution: Distribution, X: Array, y: Array) -> Array:
     """Return each row's squared error or 0-1 loss."""
-    predicted, truth = predictions(model, X), np.ravel(y)
+    predicted = predictions(model, X)
+    truth = np.ravel(y)
     wrong = predicted != truth if distribution.task == "classification" else (predicted - truth) ** 2
     return np.asarray(wrong, dtype=float)
 

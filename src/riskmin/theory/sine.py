@@ -17,10 +17,13 @@ import numpy as np
 
 from riskmin._types import Array
 from riskmin.errors import RiskminError
-from riskmin.theory._exact import Rows, as_labels, exact, whole
+from riskmin.theory._exact import ExactRows, as_labels, exact, whole
 from riskmin.theory.base import HypothesisClass
 
-_FIRST_LEAPS, _RESTARTS, _LATER_LEAPS, _PROOF_LEAPS = 2_000, 500, 500, 500_000
+_FIRST_LEAPS = 2_000
+_RESTARTS = 500
+_LATER_LEAPS = 500
+_PROOF_LEAPS = 500_000
 _SIMPLE_RATIO = 10_000
 
 
@@ -141,7 +144,7 @@ class _Clock:
 
 
 @functools.lru_cache(maxsize=64)
-def _clock(rows: Rows) -> _Clock:
+def _clock(rows: ExactRows) -> _Clock:
     order = sorted((index for index, (x,) in enumerate(rows) if x), key=lambda index: abs(rows[index][0]))
     speeds = whole([rows[index][0] for index in order])
     period = 4 * math.lcm(*speeds)
@@ -163,7 +166,7 @@ def _leap(windows: list[tuple[int, int, int]], tick: int, stop: int, leaps: int)
 
 
 @functools.lru_cache(maxsize=64)
-def _simple_groups(rows: Rows) -> list[list[int]]:
+def _simple_groups(rows: ExactRows) -> list[list[int]]:
     """Return sets of points in simple ratios to each other. Their period is short enough to search whole."""
     groups: list[list[int]] = []
     for index in (index for index, (x,) in enumerate(rows) if x):
@@ -174,7 +177,7 @@ def _simple_groups(rows: Rows) -> list[list[int]]:
     return [group for group in groups if len(group) > 1]
 
 
-def _rules_out(rows: Rows, labels: list[int], group: list[int]) -> bool:
-    clock = _clock(Rows(rows[index] for index in group))
+def _rules_out(rows: ExactRows, labels: list[int], group: list[int]) -> bool:
+    clock = _clock(ExactRows(rows[index] for index in group))
     tick = _leap(clock.windows([labels[index] for index in group]), 0, clock.period, _PROOF_LEAPS)
     return tick is not None and tick >= clock.period

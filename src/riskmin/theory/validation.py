@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from riskmin._names import check_count
+from riskmin.data.splits import Fold, consecutive, folds_of
 from riskmin.errors import RiskminError
 from riskmin.theory.distributions import Distribution
 from riskmin.theory.simulation import (
@@ -20,11 +21,11 @@ from riskmin.theory.simulation import (
 )
 
 
-def _folds(n: int, k: int) -> list[slice]:
+def _folds(n: int, k: int) -> list[Fold]:
     """Cut `n` rows into `k` folds. Simulated rows are in random order already."""
     if check_count("The number of folds", k, 2) > n:
         raise RiskminError(f"{n} rows cannot be cut into {k} folds: use at most {n}.")
-    return [slice(n * fold // k, n * (fold + 1) // k) for fold in range(k)]
+    return folds_of(consecutive(n, k))
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,13 @@ def selection_bias(
     (0.34, 0.5)
     """
     shape = check_count("n", n, 2), check_count("candidates", candidates)
-    rng, parts, winner, nested = generator(random_state), _folds(n, folds), [], []
+    rng = generator(random_state)
+    parts = _folds(n, folds)
+    winner = []
+    nested = []
     for _ in range(check_count("repeats", repeats, 2)):
         wrong = rng.integers(2, size=shape, dtype=bool) != rng.integers(2, size=(n, 1), dtype=bool)
-        by_fold = np.array([wrong[part].sum(axis=0) for part in parts])
+        by_fold = np.array([wrong[test].sum(axis=0) for _, test in parts])
         total = by_fold.sum(axis=0)
         winner.append(total.min() / n)
         nested.append(sum(fold[(total - fold).argmin()] for fold in by_fold) / n)
@@ -108,17 +112,20 @@ def kfold_bias_variance(
     [2, 5, 8]
     """
     check_distribution(distribution, learner)
-    n, repeats, rng = check_count("n", n, 2), check_count("repeats", repeats, 2), generator(random_state)
+    n = check_count("n", n, 2)
+    repeats = check_count("repeats", repeats, 2)
+    rng = generator(random_state)
     counts = sorted({min(k, n) for k in (2, 5, 10, n)}) if folds is None else list(folds)
     splits = [_folds(n, k) for k in counts]
-    risks, estimates = np.empty(repeats), np.zeros((len(counts), repeats))
+    risks = np.empty(repeats)
+    estimates = np.zeros((len(counts), repeats))
     for repeat in range(repeats):
         X, y = distribution.sample(n, rng)
         full = fresh_fit(learner, X, y, rng)
         risks[repeat] = losses(full, distribution, *distribution.sample(TEST_ROWS, rng)).mean()
         for index, parts in enumerate(splits):
-            for part in parts:
-                model = fresh_fit(learner, np.delete(X, part, axis=0), np.delete(y, part, axis=0), rng)
-                estimates[index, repeat] += losses(model, distribution, X[part], y[part]).sum() / n
+            for train, test in parts:
+                model = fresh_fit(learner, X[train], y[train], rng)
+                estimates[index, repeat] += losses(model, distribution, X[test], y[test]).sum() / n
     squares = (estimates - estimates.mean(axis=1, keepdims=True)) ** 2 * repeats / (repeats - 1)
     return KFoldBiasVariance(counts, [mean_of(row - risks) for row in estimates], list(map(mean_of, squares)))

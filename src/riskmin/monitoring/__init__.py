@@ -1,0 +1,1 @@
+"""Which new rows lie outside what a model has seen, and which columns have drifted."""
