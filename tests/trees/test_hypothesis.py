@@ -219,3 +219,10 @@ def test_refused_rows_and_settings():
     for settings in ({"depth": 9}, {"count": 0}, {"learning_rate": 2}, {"learning_rate": 0}):
         with pytest.raises(rm.RiskminError, match=next(iter(settings))):
             rm.Trees(**settings)
+
+
+@pytest.mark.parametrize(("classes", "rate"), [(2, 0.22), (3, 0.15)])
+def test_a_million_rows_lengthen_the_step_unless_classes_compete(classes, rate):
+    x = np.linspace(0, 1, 10**6, endpoint=False)
+    model = rm.ERMClassifier(hypothesis=rm.Trees(count=1, depth=1)).fit(x[:, None], (classes * x).astype(int))
+    assert model.hypothesis_.learning_rate == pytest.approx(rate)

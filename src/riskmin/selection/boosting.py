@@ -19,7 +19,7 @@ from riskmin.problem import Certificate
 from riskmin.selection.learner import Trained, task_of
 from riskmin.selection.settings import Settings
 from riskmin.trees.booster import NO_BOUND, BinnedTable, Booster
-from riskmin.trees.pace import ALONE, default_count
+from riskmin.trees.pace import ALONE, ALONE_MULTINOMIAL, default_count
 
 _MOST_CELLS = 2**27  # Of a sparse X that is made dense, and of the scores: 1 GB.
 
@@ -74,7 +74,8 @@ class TreeLearner:
         self.observed = replace(data.observed.take(self.rows), weights=weights)
         self.table = BinnedTable(features.take(self.rows), signs)
 
-        usual = ALONE.pace(len(self.rows))
+        schedule = ALONE_MULTINOMIAL if self.task.multinomial else ALONE
+        usual = schedule.pace(len(self.rows))
         self.pace = usual._replace(
             depth=trees.depth or usual.depth,
             learning_rate=trees.learning_rate or usual.learning_rate,

@@ -51,7 +51,13 @@ class Schedule(NamedTuple):
 
 
 # For a forest that predicts alone. Longer steps cost up to 6% where many columns interact.
-ALONE = Schedule(rates=(0.06, 0.15, 0.15, 0.22), shares=(0.6, 0.4, 0.4, 0.2))
+# A small sample guards a small table against overfitting, and saves time on a huge one. In between, the 128
+# nodes of a deep tree's last level need the rows: a share of 0.4 costs up to 1% there, and saves little.
+ALONE = Schedule(rates=(0.06, 0.15, 0.15, 0.22), shares=(0.6, 0.4, 0.7, 0.2))
+
+# Under a softmax each class takes a Newton step of its own, so the log odds of two rivals move twice as far.
+# The longer step of a million rows would then cost 2%.
+ALONE_MULTINOMIAL = ALONE._replace(rates=(0.06, 0.15, 0.15, 0.15))
 
 
 def default_count(rows: int, learning_rate: float) -> int:
