@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin._jit import jit
+from riskmin._loops.lanes import _prefetch_line
 from riskmin._loops.tree_rows import _uniform
 from riskmin._types import Array
 
 WORD = 8
 UNORDERED, ORDERED, GAPPED = 0, 1, 2  # Kinds of columns. Bin 0 of a gapped one may go with either end.
 _BATCH = 1024  # Rows that stay in cache from one word to the next.
+_AHEAD = 24  # Rows. A node's are scattered over the table, and so many take as long as a read from memory.
 _LOW_HALF = 0xFFFFFFFF
 # Of the root of the gain that noise would give. Chance then varies the trees where gains are about equal.
 _JITTER = 0.5
@@ -102,6 +104,9 @@ def _add_rows(words: Array, word: int, rows: Array, packed: Array, starts: Array
     out4, out5, out6, out7 = out[starts[4] :], out[starts[5] :], out[starts[6] :], out[starts[7] :]
     byte = np.uint64(255)
     for place in range(len(rows)):
+        later = np.int64(rows[np.uint64(min(place + _AHEAD, len(rows) - 1))])
+        _prefetch_line(words, later * words.shape[1] + word)
+        _prefetch_line(packed, later)
         bins = words[rows[place], np.uint64(word)]
         value = packed[rows[place]]
         out0[bins & byte] += value
