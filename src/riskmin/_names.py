@@ -94,6 +94,10 @@ def _build(
 def _value(text: str) -> Any:
     if text.startswith("[") and text.endswith("]"):
         return tuple(_value(item.strip()) for item in text[1:-1].split("," if "," in text else None))
+    return number_or_text(text)
+
+
+def number_or_text(text: str) -> int | float | str:
     for number in (int, float):
         try:
             return number(text)

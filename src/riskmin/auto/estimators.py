@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 
 from riskmin._types import Array
 from riskmin.auto.base import Automatic
 from riskmin.auto.heads import class_head, mean_head
 from riskmin.auto.job import FOLDS, Job
-from riskmin.data.alignment import check_orders
 from riskmin.data.given import GivenRows
 from riskmin.data.observed import Data, Observed
 from riskmin.errors import RiskminError, setting
+from riskmin.estimators.mixins import Classifying, Regressing
 from riskmin.estimators.partitioned import lazy_on_partitions
 from riskmin.estimators.validation import find_classes, with_order
 from riskmin.hypotheses import Linear
@@ -68,7 +68,7 @@ class _WithLoss(Automatic):
         return given.checked(rows, labels=labels, may_be_zero=may_be_zero)
 
 
-class AutoRegressor(RegressorMixin, _WithLoss):
+class AutoRegressor(Regressing, _WithLoss):
     """The default model for a target of numbers: what `riskmin fit` does without flags for the model.
 
     It blends a linear model, an additive one, learned kernels and boosted trees under the loss, and keeps one
@@ -164,14 +164,6 @@ class AutoRegressor(RegressorMixin, _WithLoss):
         """Return the prediction for each row of a frame, a dict or a list of dicts: by default its mean."""
         return self._answers(X, offset).label()
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Return R²."""
-        from sklearn.metrics import r2_score
-
-        check_orders(X=X, y=y, sample_weight=sample_weight)
-        predicted = np.asarray(self.predict(X, offset=offset))
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
-
     @lazy_on_partitions
     def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Array:
         """Return a (low, high) row for each row of X, which holds its target with the probability `level`.
@@ -182,7 +174,7 @@ class AutoRegressor(RegressorMixin, _WithLoss):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoClassifier(ClassifierMixin, _WithLoss):
+class AutoClassifier(Classifying, _WithLoss):
     """The default model for classes, with calibrated probabilities. Its attributes are `AutoRegressor`'s.
 
     Parameters
@@ -246,14 +238,6 @@ class AutoClassifier(ClassifierMixin, _WithLoss):
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Return each row's likeliest class or, given `costs`, the one of least expected cost."""
         return self._answers(X, offset).prediction()
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Return the share of rows whose class is predicted."""
-        from sklearn.metrics import accuracy_score
-
-        check_orders(X=X, y=y, sample_weight=sample_weight)
-        predicted = np.asarray(self.predict(X, offset=offset))
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     @lazy_on_partitions
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from riskmin._names import number_or_text
 from riskmin.errors import RiskminError
 from riskmin.inference import Inference
 from riskmin.io.atomic import atomic_write, check_output
@@ -56,7 +57,7 @@ class AfterFlags:
             return "mean"
         pairs = _pairs("--at", self.at, "age=30,50")
         return {
-            name: [_cell(each.strip()) for each in text.split(",")] for name, text in pairs.items()
+            name: [number_or_text(each.strip()) for each in text.split(",")] for name, text in pairs.items()
         } or None
 
     def readable_names(self) -> dict[str, str]:
@@ -104,12 +105,3 @@ def _pairs(flag: str, texts: Sequence[str], example: str) -> dict[str, str]:
             raise RiskminError(f"Cannot read {flag} {text!r}: give each name once, as in {flag} {example}.")
         pairs[name] = value
     return pairs
-
-
-def _cell(text: str) -> Any:
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return text

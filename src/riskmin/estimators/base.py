@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
@@ -14,12 +14,12 @@ from riskmin._names import check_number
 from riskmin._types import Array, Matrix
 from riskmin._warnings import warn
 from riskmin.cluster.survey import Survey
-from riskmin.data.alignment import check_orders
 from riskmin.data.notes import Note
 from riskmin.data.observed import Data
 from riskmin.data.sources import has_measurements
 from riskmin.errors import RiskminError, setting
 from riskmin.estimators.holding import ModelHolder
+from riskmin.estimators.mixins import Classifying, Regressing
 from riskmin.estimators.partitioned import lazy_on_partitions
 from riskmin.estimators.validation import read_data, read_rows
 from riskmin.hypotheses.gram import Gram
@@ -300,12 +300,8 @@ class Estimator(ModelHolder):
             return read_rows(self, X, reset=False, gaps=encoder.gaps)
         return self.model_.features(X)
 
-    def _predicted(self, X: Any, offset: Any) -> Any:
-        """A caller's subclass may have a `predict` that takes no offset."""
-        return np.asarray(self.predict(X) if offset is None else self.predict(X, offset=offset))
 
-
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(Classifying, Estimator):
     def _has_probabilities(self) -> bool:
         if self.__sklearn_is_fitted__():
             return self.model_.head.has_probabilities
@@ -342,15 +338,8 @@ class Classifier(ClassifierMixin, Estimator):
         """Return each class's probability. This exists only for a likelihood, or a calibrated model."""
         return self._answers(X, offset).proba()
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Return the share of rows whose class is predicted."""
-        from sklearn.metrics import accuracy_score
 
-        check_orders(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        return float(accuracy_score(y, self._predicted(X, offset), sample_weight=sample_weight))
-
-
-class Regressor(RegressorMixin, Estimator):
+class Regressor(Regressing, Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         loss = getattr(self, "loss", None)
@@ -364,10 +353,3 @@ class Regressor(RegressorMixin, Estimator):
         """Return each row's prediction; under a log link, its mean."""
         answers = self._answers(X, offset)
         return answers.label().reshape(len(answers.raw), *np.shape(self.intercept_))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Return R²."""
-        from sklearn.metrics import r2_score
-
-        check_orders(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        return float(r2_score(y, self._predicted(X, offset), sample_weight=sample_weight))
